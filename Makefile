@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SHARED ?= ../shared
+CYTHON_SOURCES := $(shell find edge_agent -name '*.pyx' -o -name '*.pxd')
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: setup test test-slow lint
+
+setup: .venv/test-tools .venv/compiled
+
+test: setup
+	$(BIN)/pytest
+
+test-slow: setup
+	$(BIN)/pytest -m slow
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+.venv/agent: pyproject.toml setup.py
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade "setuptools>=77" "cython>=3.1"
+	$(BIN)/pip install --quiet --no-build-isolation --editable .
+	touch $@
+
+.venv/test-tools: .venv/agent
+	$(BIN)/pip install --quiet --no-build-isolation --editable ".[test]"
+	touch $@
+
+.venv/compiled: .venv/agent $(CYTHON_SOURCES)
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@

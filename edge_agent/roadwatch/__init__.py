@@ -1,0 +1,6 @@
+"""A passive, header-only intrusion detector for roadside and vehicle units."""
+
+import os
+
+# onnxruntime reports to its vendor unless this is set before it is first imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -1,0 +1,9 @@
+from libc.stdint cimport int64_t, uint32_t
+
+
+cdef struct Frame:
+    int64_t time       # microseconds since the epoch, from 0 to the end of the year 9998
+    uint32_t offset    # where the frame starts in the batch's data
+    uint32_t captured  # bytes present there
+    uint32_t length    # bytes on the wire
+    uint32_t link      # a LINKTYPE_ number

@@ -1,0 +1,87 @@
+"""The `roadwatch` program: finds the command, runs it, and turns failures into one line and an exit code."""
+
+import argparse
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from roadwatch.errors import CheckError, InputError
+
+# Only the chosen command is imported. Workstation commands join through the entry points of this name.
+ENTRY_POINTS = "roadwatch.commands"
+UNIT_COMMANDS = {
+    "replay": "find the incidents in capture files",
+    "flows": "write one CSV row per flow in capture files",
+}
+WORKSTATION_COMMANDS = {
+    "simulate": "write labelled, simulated captures",
+    "train": "train and cross-validate models",
+    "export": "turn a training run into a verified bundle",
+    "evaluate": "score a bundle on labelled captures, incident by incident",
+}
+
+log = logging.getLogger("roadwatch")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    logging.basicConfig(format="roadwatch: %(message)s")
+    log.setLevel(logging.INFO)
+    try:
+        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+        return code
+    except CheckError as error:
+        log.error("%s", error)
+        return 1
+    except BrokenPipeError:
+        # Python flushes standard output once more on exit, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except InputError as error:
+        log.error("%s", error)
+        return 2
+    except OSError as error:
+        log.error("%s", f"{error.filename}: {error.strerror}" if error.filename else error)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _dispatch(argv: list[str]) -> int:
+    summaries = UNIT_COMMANDS | WORKSTATION_COMMANDS
+    parser = argparse.ArgumentParser(prog="roadwatch", description="A passive, header-only intrusion detector.")
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in summaries.items():
+        command_parser = commands.add_parser(name, help=summary, description=summary)
+        if argv[:1] == [name]:
+            command = importlib.import_module(_module_of(name))
+            command.configure(command_parser)
+    args = parser.parse_args(argv)
+    if args.version:
+        from importlib.metadata import version
+
+        print("roadwatch", version("roadwatch"))
+        return 0
+    if args.command is None:
+        parser.error("name a command")
+    return int(command.run(args))
+
+
+def _module_of(name: str) -> str:
+    if name in UNIT_COMMANDS:
+        # The agent multiplies no matrices, and numpy's idle worker threads would cost start-up time.
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        return f"roadwatch.commands.{name.replace('-', '_')}"
+    from importlib.metadata import entry_points
+
+    try:
+        return str(entry_points(group=ENTRY_POINTS)[name].load().__name__)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{name} needs the workstation's packages ({error.name} is missing): "
+            "run `pip install '.[train]'` in the roadwatch checkout"
+        ) from error

@@ -1,0 +1,60 @@
+# What the decoder keeps of a frame. Nothing after it sees packet bytes.
+
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+
+cdef enum:  # Packet.kind
+    KIND_NONE = 0  # counted by the decoder; only its time is of use
+    KIND_IP = 1
+    KIND_ARP = 2
+
+cdef enum:  # bits of Packet.marks
+    TO_GROUP = 1        # sent to a link-layer or IP broadcast or multicast address
+    FIRST_FRAGMENT = 2
+    LATER_FRAGMENT = 4  # has no transport header, so no ports
+    QUOTES = 8          # an ICMP error about a packet that `dst` sent; the quoted_ fields are set
+    ARP_REPLY = 16
+    FLAGS_UNSEEN = 32   # TCP that was cut before its flags; the payload assumes a 20-byte header
+
+cdef enum:
+    ICMP = 1
+    TCP = 6
+    UDP = 17
+    ICMPV6 = 58
+
+cdef enum:
+    FIN = 0x01
+    SYN = 0x02
+    RST = 0x04
+    PSH = 0x08
+    ACK = 0x10
+    URG = 0x20
+
+
+cdef struct Address:  # an IPv6 address as two numbers; IPv4 is mapped into ::ffff:0:0/96
+    uint64_t high
+    uint64_t low
+
+
+cdef struct Packet:  # a field that does not apply is 0
+    int64_t time           # microseconds since the epoch
+    Address src            # ARP: the sender's protocol address
+    Address dst            # ARP: the target's protocol address
+    Address quoted_dst
+    uint64_t src_mac       # the link-layer sender as a 48-bit number; ARP: claimed_mac where the link names none
+    uint64_t claimed_mac   # ARP: the sender's hardware address
+    uint64_t target_mac    # ARP: the target's hardware address
+    uint32_t payload       # bytes after the transport header, worked out from lengths in headers
+    uint32_t fragment_id
+    uint16_t src_port      # TCP, UDP and SCTP; with QUOTES, those of the quoted packet
+    uint16_t dst_port
+    uint16_t window        # TCP, unscaled
+    uint8_t kind
+    uint8_t marks
+    uint8_t proto          # after any extension headers
+    uint8_t header_length  # of the transport header
+    uint8_t tcp_flags
+    uint8_t icmp_type
+    uint8_t icmp_code
+    uint8_t quoted_proto
+    uint8_t quoted_icmp_type

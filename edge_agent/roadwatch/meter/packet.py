@@ -1,0 +1,42 @@
+"""Decoded packets as numpy sees them. packet.pxd has the same layout and documents the fields."""
+
+from ipaddress import IPv4Address, IPv6Address
+
+import numpy as np
+from numpy.typing import NDArray
+
+KIND_NONE, KIND_IP, KIND_ARP = range(3)
+TO_GROUP, FIRST_FRAGMENT, LATER_FRAGMENT, QUOTES, ARP_REPLY, FLAGS_UNSEEN = (1 << bit for bit in range(6))
+ICMP, TCP, UDP, ICMPV6 = 1, 6, 17, 58
+SECOND = 1_000_000
+IPV4_MAPPED = 0xFFFF << 32
+
+ADDRESS = np.dtype([("high", "u8"), ("low", "u8")], align=True)
+PACKET = np.dtype(
+    [
+        ("time", "i8"),
+        *((name, ADDRESS) for name in ("src", "dst", "quoted_dst")),
+        *((name, "u8") for name in ("src_mac", "claimed_mac", "target_mac")),
+        *((name, "u4") for name in ("payload", "fragment_id")),
+        *((name, "u2") for name in ("src_port", "dst_port", "window")),
+        *((name, "u1") for name in ("kind", "marks", "proto", "header_length", "tcp_flags")),
+        *((name, "u1") for name in ("icmp_type", "icmp_code", "quoted_proto", "quoted_icmp_type")),
+    ],
+    align=True,
+)
+
+Packets = NDArray[np.void]
+Address = tuple[int, int]
+
+
+def to_ip(address: Address) -> IPv4Address | IPv6Address:
+    ip = IPv6Address(address[0] << 64 | address[1])
+    return ip.ipv4_mapped or ip
+
+
+def from_ip(ip: IPv4Address | IPv6Address) -> Address:
+    return divmod(int(ip) | (IPV4_MAPPED if ip.version == 4 else 0), 1 << 64)
+
+
+def mac_text(mac: int) -> str:
+    return mac.to_bytes(6).hex(":")

@@ -1,0 +1,28 @@
+"""What pyproject.toml cannot say: three source roots, and the compiled core."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+ROOTS = {"roadwatch": "edge_agent", "roadwatch_export": "export", "roadwatch_train": "train"}
+# Without fused multiply-add, x86-64 and aarch64 compute the same features to the last bit.
+COMPILE_FLAGS = ["-O3", "-g0", "-ffp-contract=off"]
+DIRECTIVES = {"language_level": 3, "cdivision": True, "wraparound": False, "auto_pickle": False}
+
+extensions = [
+    Extension(".".join(source.with_suffix("").parts[1:]), [str(source)], extra_compile_args=COMPILE_FLAGS)
+    for source in sorted(Path("edge_agent").rglob("*.pyx"))
+]
+
+setup(
+    packages=[package for root in ROOTS.values() for package in find_packages(root)],
+    package_dir={package: f"{root}/{package}" for package, root in ROOTS.items()},
+    package_data={"": ["*.pyi", "py.typed", "*.bundle"]},
+    include_package_data=False,
+    ext_modules=cythonize(
+        extensions, build_dir="build/cython", include_path=["edge_agent"], compiler_directives=DIRECTIVES
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,0 +1,1 @@
+"""The workstation: data, simulation, training and evaluation."""

@@ -1,0 +1,1 @@
+"""Workstation commands. Each module has `configure(parser)` and `run(args)`."""
