@@ -1,0 +1,5 @@
+from roadwatch.capture.walker import Walker
+
+MAGICS: set[bytes]
+
+class PcapngWalker(Walker): ...

@@ -1,0 +1,91 @@
+"""The bytes of a file or pipe, unzipped if need be, handed over as soon as they arrive."""
+
+import contextlib
+import io
+import select
+import zlib
+from collections.abc import Callable, Generator, Iterator
+
+GZIP_MAGIC = b"\x1f\x8b"
+GZIP_FRAMING = zlib.MAX_WBITS | 16
+ZIPPED_CHUNK = 64 << 10
+UNZIPPED_CHUNK = 256 << 10
+
+
+class DamageError(Exception):
+    """The input cannot be read past this point."""
+
+
+class Stream:
+    def __init__(self, file: io.FileIO, on_read: Callable[[int], object]) -> None:
+        self._file = file
+        self._on_read = on_read
+        self._unzipped: Iterator[bytes] | None = None
+        self._held = memoryview(b"")
+
+    def unzip_if_gzip(self) -> None:
+        if self.peek(len(GZIP_MAGIC)) == GZIP_MAGIC:
+            self._unzipped = filter(None, _unzip(bytes(self._held), self._read_chunk))
+            self._held = memoryview(b"")
+
+    def peek(self, count: int) -> bytes:
+        """The next bytes, which stay unread. Fewer than `count` only at the end."""
+        while len(self._held) < count:
+            chunk = next(self._unzipped, b"") if self._unzipped else self._read_chunk()
+            if not chunk:
+                break
+            self._held = memoryview(bytes(self._held) + chunk)
+        return bytes(self._held[:count])
+
+    def readinto(self, buffer: memoryview) -> int:
+        """Waits only while there is nothing at all to hand over. 0 is the end."""
+        if not self._held:
+            if not self._unzipped:
+                return self._read_file(buffer)
+            self._held = memoryview(next(self._unzipped, b""))
+        count = min(len(buffer), len(self._held))
+        buffer[:count] = self._held[:count]
+        self._held = self._held[count:]
+        return count
+
+    def _read_chunk(self) -> bytes:
+        chunk = memoryview(bytearray(ZIPPED_CHUNK))
+        return bytes(chunk[: self._read_file(chunk)])
+
+    def _read_file(self, buffer: memoryview) -> int:
+        try:
+            # The program that started this one may have left standard input non-blocking.
+            while (count := self._file.readinto(buffer)) is None:
+                select.select([self._file], [], [])
+        except OSError as error:
+            raise DamageError(f"unreadable ({error.strerror})") from error
+        self._on_read(count)
+        return count
+
+
+# The gzip module is not used because it drops the good bytes that it decoded together with the bad ones.
+def _unzip(zipped: bytes, read: Callable[[], bytes]) -> Iterator[bytes]:
+    while zipped := zipped or read():
+        if zipped := zipped.lstrip(b"\0"):  # members may be followed by padding
+            zipped = yield from _unzip_member(zipped, read)
+
+
+def _unzip_member(zipped: bytes, read: Callable[[], bytes]) -> Generator[bytes, None, bytes]:
+    """Returns what was read beyond the member's end."""
+    inflater = zlib.decompressobj(GZIP_FRAMING)
+    while True:
+        checkpoint = inflater.copy()
+        try:
+            chunk = inflater.decompress(zipped, UNZIPPED_CHUNK)
+        except zlib.error as error:
+            with contextlib.suppress(zlib.error):
+                for at in range(len(zipped)):
+                    yield checkpoint.decompress(zipped[at : at + 1])
+            raise DamageError(f"damaged gzip data ({str(error).rpartition(': ')[2]})") from error
+        yield chunk
+        if inflater.eof:
+            return inflater.unused_data
+        zipped = inflater.unconsumed_tail
+        drained = not zipped and len(chunk) < UNZIPPED_CHUNK
+        if drained and not (zipped := read()):
+            raise DamageError("gzip data cut short")

@@ -1,0 +1,6 @@
+from roadwatch.capture.frames import Frames
+from roadwatch.meter.packet import Packets
+
+class Decoder:
+    def decode(self, frames: Frames) -> Packets: ...
+    def counters(self) -> dict[str, int]: ...

@@ -1,0 +1,115 @@
+"""Frames in, packets out: one record for every frame, and a count of what became of each."""
+
+cimport cython
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from roadwatch.capture.frames cimport Frame
+from roadwatch.capture.view cimport View, after, view_of, with_length
+from roadwatch.meter.layers.link cimport read_link
+from roadwatch.meter.layers.network cimport read_arp, read_ipv4, read_ipv6
+from roadwatch.meter.layers.outcome cimport OUTCOME_COUNT, Outcome
+from roadwatch.meter.layers.transport cimport read_transport
+from roadwatch.meter.packet cimport Packet
+
+import numpy as np
+
+from roadwatch.meter.packet import PACKET
+
+cdef dict INVALID = {
+    "invalid_truncated": Outcome.INVALID_TRUNCATED,
+    "invalid_link_header": Outcome.INVALID_LINK_HEADER,
+    "invalid_checksum": Outcome.INVALID_CHECKSUM,
+    "invalid_ip_header": Outcome.INVALID_IP_HEADER,
+    "invalid_transport_header": Outcome.INVALID_TRANSPORT_HEADER,
+    "invalid_nesting": Outcome.INVALID_NESTING,
+}
+cdef dict SKIPPED = {
+    "skipped_link_type": Outcome.SKIPPED_LINK_TYPE,
+    "skipped_not_ip": Outcome.SKIPPED_NOT_IP,
+    "skipped_other_arp": Outcome.SKIPPED_OTHER_ARP,
+    "skipped_wifi_no_data": Outcome.SKIPPED_WIFI_NO_DATA,
+    "skipped_wifi_encrypted": Outcome.SKIPPED_WIFI_ENCRYPTED,
+    "skipped_wifi_fragment": Outcome.SKIPPED_WIFI_FRAGMENT,
+}
+
+
+@cython.final
+cdef class Decoder:
+    cdef object packets
+    cdef Packet[::1] slots  # the memory of `packets`
+    cdef uint64_t frame_count
+    cdef uint64_t wire_bytes
+    cdef uint64_t[<int>OUTCOME_COUNT] outcomes
+
+    def __cinit__(self):
+        self.reserve(0)
+
+    def decode(self, frames):
+        """One record for each frame, valid until the next call. Where there is nothing to meter it has only a time."""
+        cdef const uint8_t[::1] data = frames.data
+        cdef const Frame[::1] records = frames.records
+        cdef Py_ssize_t count = records.shape[0]
+        if count > self.slots.shape[0]:
+            self.reserve(2 * count)
+        if count:
+            self.decode_all(view_of(&data[0] if data.shape[0] else NULL, data.shape[0]), &records[0], &self.slots[0], count)
+        return self.packets[:count]
+
+    def counters(self):
+        """Totals so far, in which pkts = decoded + invalid + skipped, and the last two are the sums of their reasons."""
+        invalid = {name: self.outcomes[<int>outcome] for name, outcome in INVALID.items()}
+        skipped = {name: self.outcomes[<int>outcome] for name, outcome in SKIPPED.items()}
+        return {
+            "pkts": self.frame_count,
+            "bytes": self.wire_bytes,
+            "ipv4": self.outcomes[<int>Outcome.CARRIES_IPV4],
+            "ipv6": self.outcomes[<int>Outcome.CARRIES_IPV6],
+            "arp": self.outcomes[<int>Outcome.CARRIES_ARP],
+            "decoded": self.outcomes[<int>Outcome.DECODED] + self.outcomes[<int>Outcome.PARTIAL],
+            "partial": self.outcomes[<int>Outcome.PARTIAL],
+            "invalid": sum(invalid.values()),
+            "skipped": sum(skipped.values()),
+            **invalid,
+            **skipped,
+        }
+
+    cdef reserve(self, Py_ssize_t count):
+        self.packets = np.empty(count, PACKET)
+        self.slots = self.packets
+
+    cdef void decode_all(self, View data, const Frame* frames, Packet* packets, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t index
+        cdef Outcome outcome
+        memset(packets, 0, count * sizeof(Packet))
+        for index in range(count):
+            outcome = self.decode_frame(frame_view(data, &frames[index]), frames[index].link, &packets[index])
+            if outcome != Outcome.DECODED and outcome != Outcome.PARTIAL:
+                memset(&packets[index], 0, sizeof(Packet))
+            packets[index].time = frames[index].time
+            self.outcomes[<int>outcome] += 1
+            self.wire_bytes += frames[index].length
+        self.frame_count += count
+
+    cdef inline Outcome decode_frame(self, View view, uint32_t link, Packet* packet) noexcept nogil:
+        cdef Outcome carried = read_link(&view, packet, link)
+        cdef Outcome outcome
+        if carried == Outcome.CARRIES_IPV4:
+            outcome = read_ipv4(&view, packet)
+        elif carried == Outcome.CARRIES_IPV6:
+            outcome = read_ipv6(&view, packet)
+        elif carried == Outcome.CARRIES_ARP:
+            outcome = read_arp(view, packet)
+        else:
+            return carried
+        self.outcomes[<int>carried] += 1
+        if outcome == Outcome.PARTIAL:
+            packet.payload = view.length
+        if outcome != Outcome.DECODED or carried == Outcome.CARRIES_ARP:
+            return outcome
+        return read_transport(view, packet)
+
+
+cdef inline View frame_view(View data, const Frame* frame) noexcept nogil:
+    cdef View captured = with_length(after(data, frame.offset), frame.captured)
+    return with_length(captured, max(frame.length, frame.captured))

@@ -1,0 +1,1 @@
+"""The decoder's layers. They are inline functions, compiled into `roadwatch.meter.decode`."""

@@ -1,0 +1,30 @@
+# What each layer reports about a frame. decode.pyx names the counters.
+
+cdef enum:
+    MAX_NESTING = 16  # VLAN tags, MPLS labels, IPv6 extension headers or radio header fields, of each
+
+
+cdef enum Outcome:
+    DECODED
+    PARTIAL  # usable, though the snap length fell inside the transport or an extension header
+
+    INVALID_TRUNCATED
+    INVALID_LINK_HEADER
+    INVALID_CHECKSUM
+    INVALID_IP_HEADER
+    INVALID_TRANSPORT_HEADER
+    INVALID_NESTING
+
+    SKIPPED_LINK_TYPE
+    SKIPPED_NOT_IP
+    SKIPPED_OTHER_ARP
+    SKIPPED_WIFI_NO_DATA
+    SKIPPED_WIFI_ENCRYPTED
+    SKIPPED_WIFI_FRAGMENT
+
+    # The link layer is done, and the view is at the start of this.
+    CARRIES_IPV4
+    CARRIES_IPV6
+    CARRIES_ARP
+
+    OUTCOME_COUNT
