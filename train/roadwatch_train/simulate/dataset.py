@@ -1,0 +1,94 @@
+"""Writes scenes to a directory of captures with its labels.csv."""
+
+import csv
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from roadwatch.errors import InputError
+from roadwatch_train.simulate.dice import Dice
+from roadwatch_train.simulate.recording import Label
+from roadwatch_train.simulate.scenes import DEFAULT_SCENES, IPV4_ONLY, SCENES
+from roadwatch_train.simulate.world import World
+
+NETWORK = "simulated"
+COLUMNS = ["file", "network", "class", "also", "attacker", "victim", "start", "end", "required", "note"]
+IPV6_SHARE = 0.2
+_FILE_NAME = re.compile(r"[a-z0-9-]+/\d+\.pcap")
+_NOTE = "written by roadwatch simulate"
+
+
+def simulate(out: Path, *, seed: int, per_scene: int, scenes: Sequence[str] | None = None) -> Path:
+    """Writes `per_scene` captures of each scene, in place of any earlier simulation in `out`. Returns labels.csv."""
+    names = list(dict.fromkeys(DEFAULT_SCENES if scenes is None else scenes))
+    _check_request(names, per_scene)
+    files = {f"{name}/{index}.pcap": (name, index) for name in names for index in range(per_scene)}
+    labels_path = out / "labels.csv"
+    _make_room(labels_path, list(files))
+    with labels_path.open("w", newline="", encoding="utf-8") as table:
+        writer = csv.DictWriter(table, COLUMNS, lineterminator="\n")
+        writer.writeheader()
+        for file, (name, index) in files.items():
+            pcap, labels = render(name, seed, index)
+            common = {"file": file, "network": NETWORK, "note": f"{_NOTE} --seed {seed}"}
+            writer.writerows([common | _columns(label) for label in labels] or [common | {"class": "Benign"}])
+            table.flush()  # an interrupted run leaves no capture that the next would take for somebody else's
+            (out / name).mkdir(exist_ok=True)
+            (out / file).write_bytes(pcap)
+    return labels_path
+
+
+def render(name: str, seed: int, index: int) -> tuple[bytes, list[Label]]:
+    dice = Dice(seed, name, index)
+    world = World(dice, ipv6=dice.chance(IPV6_SHARE) and name not in IPV4_ONLY)
+    SCENES[name](world)
+    return world.recording.finish(dice, world.opens, world.closes)
+
+
+def _check_request(names: list[str], per_scene: int) -> None:
+    if per_scene < 1:
+        raise InputError(f"captures per scene must be at least 1, not {per_scene}")
+    if not names:
+        raise InputError("name at least one scene")
+    for name in names:
+        if name not in SCENES:
+            raise InputError(f"no scene is called {name!r}; the scenes are {', '.join(SCENES)}")
+
+
+def _make_room(labels_path: Path, files: list[str]) -> None:
+    out = labels_path.parent
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is not a directory")
+    earlier = _earlier_files(labels_path)
+    for file in files:
+        if file not in earlier and ((out / file).exists() or (out / file).is_symlink()):
+            raise InputError(f"{out / file} was not written by the simulator; choose another directory")
+    for file in earlier:
+        (out / file).unlink(missing_ok=True)
+    out.mkdir(parents=True, exist_ok=True)
+
+
+def _earlier_files(labels_path: Path) -> set[str]:
+    if not labels_path.exists():
+        return set()
+    refusal = InputError(f"{labels_path} was not written by the simulator; choose another directory")
+    try:
+        with labels_path.open(newline="", encoding="utf-8") as table:
+            reader = csv.DictReader(table, restval="")
+            rows, columns = list(reader), reader.fieldnames
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise refusal from error
+    if columns != COLUMNS or not rows or not all(map(_is_simulated, rows)):
+        raise refusal
+    return {row["file"] for row in rows}
+
+
+def _is_simulated(row: dict[str, str]) -> bool:
+    return row["network"] == NETWORK and row["note"].startswith(_NOTE) and bool(_FILE_NAME.fullmatch(row["file"]))
+
+
+def _columns(label: Label) -> dict[str, str]:
+    start, end = ("{}.{:06}".format(*divmod(time, 10**6)) for time in (label.start, label.end))
+    attack = label.attack
+    hosts = {"attacker": attack.attacker, "victim": attack.victim}
+    return {"class": attack.name, **hosts, "start": start, "end": end, "required": "yes"}

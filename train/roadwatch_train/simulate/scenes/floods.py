@@ -1,0 +1,290 @@
+"""Floods of single packets."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from roadwatch_train.simulate.background import surround
+from roadwatch_train.simulate.datagrams import (
+    ECHO,
+    ECHO_REPLY,
+    PORT_UNREACHABLE,
+    TIMESTAMP,
+    refuse_many,
+    replies,
+    send_many,
+)
+from roadwatch_train.simulate.dice import Dice, Integers
+from roadwatch_train.simulate.recording import batch
+from roadwatch_train.simulate.tcp import syn_options
+from roadwatch_train.simulate.wire import ACK, CWR, ECE, RST, SYN, TCP, UDP, Packets, tcp_options
+from roadwatch_train.simulate.world import Host, World
+
+# Service port, then the least and the greatest size of an answer.
+_AMPLIFIERS = (
+    (53, 500, 4000), (123, 440, 468), (1900, 250, 400), (11211, 1400, 1400), (389, 1200, 3200), (19, 200, 4000),
+    (161, 60, 2500), (111, 100, 1300), (137, 150, 450), (500, 60, 500), (3702, 600, 2500), (5683, 100, 1200),
+    (47808, 20, 1400), (5353, 100, 1400), (1434, 100, 700), (69, 20, 516), (3283, 1000, 1040), (37810, 600, 1000),
+)  # fmt: skip
+_TOP_RATE = 400_000
+
+
+@dataclass(frozen=True)
+class Flood:
+    packets: Packets  # with times, sources and the victim filled in
+    victim: Host
+    attacker: Host | None  # None when the sources are forged
+
+    def __len__(self) -> int:
+        return len(self.packets)
+
+
+@contextmanager
+def _flood(
+    world: World, name: str, sources: str, lowest_rate: float, *, most: int = 14_000, port: int = 0
+) -> Iterator[Flood]:
+    """Labels what the block sends, then surrounds it."""
+    dice = world.dice
+    attacker, victim = world.pair()
+    rate = dice.spread(lowest_rate, dice.pick(lowest_rate * 30, _TOP_RATE))
+    count = min(most, max(dice.count(600, 20_000), int(rate * 0.03)))
+    times = dice.arrivals(0, count, rate)
+    if dice.chance(0.15):  # in pulses
+        times += np.arange(count) * dice.randint(2, 5) // count * dice.spread(0.5, 15)
+    attackers = [attacker]
+    if sources == "several":
+        attackers += [world.beside(attacker) for _ in range(dice.count(1, max(1, min(40, int(rate / lowest_rate)))))]
+    if sources == "forged":
+        distinct = dice.pick(count, count, dice.count(50, count))
+        pool = world.crowd(distinct, attacker.mac)
+        src = pool if distinct == count else dice.bulk.choice(pool, count)
+    else:
+        src = dice.bulk.choice([host.id for host in attackers], count)
+    with world.attack(name, "*" if sources == "forged" else attackers, [victim]):
+        yield Flood(batch(times, src=src, dst=victim.id), victim, None if sources == "forged" else attacker)
+    is_dns = name == "DNS Flood"
+    surround(world, [] if sources == "forged" else attackers, [victim], 0 if is_dns else port, udp_port=port * is_dns)
+
+
+def _ports(dice: Dice, style: str, count: int) -> Integers:
+    first = dice.randint(1024, 65535)
+    if style == "fixed":
+        return np.full(count, first)
+    if style == "rising":
+        return (first + np.arange(count)) % 65535 + 1
+    if style == "few":
+        return dice.bulk.choice(dice.bulk.integers(32768, 61000, dice.count(2, 64)), count)
+    return dice.bulk.integers(dice.pick(1, 1024, 32768), 65536, count)
+
+
+def _served(dice: Dice, packets: Packets) -> Packets:
+    """Those that the victim answers: all, some, the first few or none."""
+    first_few = np.arange(len(packets)) < dice.count(64, 2000)
+    some = dice.bulk.random(len(packets)) < dice.uniform(0.1, 0.9)
+    every = np.ones(len(packets), bool)
+    return np.asarray(packets[dice.pick(every, every, some, first_few, ~every, ~every)])
+
+
+def _most(size: int) -> int:
+    """Fewer datagrams where each is many fragments."""
+    return 12_000 // (1 + size // 1400)
+
+
+def icmp_flood(world: World) -> None:
+    dice = world.dice
+    size = dice.pick(0, 0, 56, 56, 32, dice.count(8, 1400), dice.randint(1000, 1450), dice.count(1500, 20_000))
+    sources = dice.variant("one", "forged", "one", "several", "one")
+    with _flood(world, "ICMP Flood", sources, 50, most=_most(size)) as flood:
+        packets, count = flood.packets, len(flood)
+        kind = (
+            ECHO.of(world)
+            if dice.chance(0.85)
+            else ECHO_REPLY.of(world)
+            if world.ipv6
+            else dice.pick(0, TIMESTAMP << 8)
+        )
+        packets["proto"], packets["flags"] = world.icmp, kind
+        packets["payload"] = 12 if kind == TIMESTAMP << 8 else size
+        packets["sport"] = _ports(dice, dice.pick("fixed", "fixed", "fixed", "few", "random"), count)
+        packets["dport"] = np.arange(count) * dice.pick(1, 1, 256, 0)
+        send_many(world, packets)
+        if kind == ECHO.of(world):
+            served = _served(dice, packets)
+            answers = replies(world, served, flood.victim.rtt)
+            answers["flags"], answers["payload"] = ECHO_REPLY.of(world), size
+            answers["sport"], answers["dport"] = served["sport"], served["dport"]
+            send_many(world, answers)
+
+
+def syn_flood(world: World) -> None:
+    _syn_flood(world, world.dice.variant("one", "one", "several"))
+
+
+def spoofed_syn_flood(world: World) -> None:
+    _syn_flood(world, "forged")
+
+
+def _syn_flood(world: World, sources: str) -> None:
+    dice = world.dice
+    port = dice.pick(80, 80, 80, 443, 443, 22, 21, 1883, 502, 8080, dice.randint(1, 65535))
+    with _flood(world, "SYN Flood", sources, 60, most=9000, port=port) as flood:
+        _send_syns(world, flood, port)
+
+
+def _send_syns(world: World, flood: Flood, port: int) -> None:
+    dice, packets, count, victim = world.dice, flood.packets, len(flood), flood.victim
+    packets["proto"], packets["dport"] = TCP, port
+    packets["flags"] = SYN if dice.chance(0.88) else SYN | ECE | CWR
+    packets["sport"] = _ports(dice, dice.pick("rising", "rising", "random", "random", "random", "fixed"), count)
+    packets["seq"] = dice.bulk.integers(0, 2**32, count)
+    packets["payload"] = dice.pick(0, 0, 0, 0, 0, 120, dice.count(1, 1200))
+    usual_windows = dice.bulk.choice([8192, 14600, 29200, 64240, 65535], count)
+    packets["window"] = dice.pick(
+        512, 512, 8192, 64, dice.count(1, 65535), usual_windows, dice.bulk.integers(0, 65536, count)
+    )
+    layouts = [
+        world.recording.options(tcp_options(text)) for text in ("mss", "mss sack ts nop ws", "mss nop ws nop nop sack")
+    ]
+    packets["options"] = dice.pick(
+        0, 0, 0, dice.choice(layouts), dice.choice(layouts), dice.bulk.choice(layouts, count)
+    )
+    world.recording.add_many(packets)
+
+    served = _served(dice, packets)
+    answers = replies(world, served, victim.rtt)
+    answers["ack"] = served["seq"] + 1
+    if dice.chance(0.2):
+        answers["flags"] = RST | ACK
+        world.recording.add_many(answers)
+        return
+    answers["flags"], answers["window"] = SYN | ACK, victim.syn_window
+    answers["seq"] = dice.bulk.integers(0, 2**32, len(answers))
+    answers["options"] = np.where(served["options"] > layouts[0], syn_options(world, victim), layouts[0])
+    world.recording.add_many(answers)
+    if flood.attacker and dice.chance(0.6):
+        resets = replies(world, answers, flood.attacker.rtt)
+        resets["flags"], resets["seq"] = RST, answers["ack"]
+        world.recording.add_many(resets)
+        return
+    backlog = answers[: dice.count(64, 1024)]
+    for pause in victim.stack.syn_retries[: dice.randint(0, 4)]:
+        backlog = backlog.copy()
+        backlog["time"] += pause
+        world.recording.add_many(backlog)
+
+
+def udp_flood(world: World) -> None:
+    dice = world.dice
+    size = dice.pick(0, 0, dice.count(1, 64), dice.count(64, 1400), 512, 1024, dice.count(1500, 16_000))
+    sources = dice.variant("one", "forged", "one", "several", "one")
+    sport, dport = dice.pick(
+        ("rising", "fixed"), ("rising", "fixed"), ("random", "fixed"), ("random", "fixed"),
+        ("fixed", "random"), ("random", "random"), ("fixed", "rising"),
+    )  # fmt: skip
+    # Small datagrams to many ports are a port scan.
+    size = size if dport == "fixed" or sources == "forged" else max(size, dice.count(256, 1400))
+    with _flood(world, "UDP Flood", sources, 80, most=_most(size)) as flood:
+        _send_udp(
+            world,
+            flood,
+            (sport, dport),
+            dice.bulk.integers(size // 2, size + 1, len(flood)) if dice.chance(0.2) else size,
+        )
+
+
+def udp_stream_flood(world: World) -> None:
+    """One or a few 5-tuples: faster than telemetry, and with one size that no transfer would choose."""
+    dice = world.dice
+    size = dice.variant(0, dice.count(1, 32), dice.count(32, 1024), 1024, dice.count(2000, 65_000))
+    with _flood(
+        world, "UDP Flood", dice.pick("one", "one", "several"), 100 if size < 2 else 3000, most=_most(size)
+    ) as flood:
+        _send_udp(world, flood, (dice.pick("fixed", "fixed", "few"), "fixed"), size)
+
+
+def _send_udp(world: World, flood: Flood, styles: tuple[str, str], sizes: Integers | int) -> None:
+    dice, packets = world.dice, flood.packets
+    packets["proto"], packets["payload"] = UDP, sizes
+    packets["sport"], packets["dport"] = (_ports(dice, style, len(flood)) for style in styles)
+    if styles[1] == "fixed" and dice.chance(0.5):
+        packets["dport"] = dice.pick(80, 80, 443, 7, 123, 161, 5060, 1516, 27015)
+    send_many(world, packets)
+    reaction = dice.pick("silent", "silent", "refuses", "refuses", "answers")
+    if reaction == "refuses":
+        refuse_many(world, packets, flood.victim, dice.pick(1, 1, 1000, 1e6))
+    elif reaction == "answers" and styles[1] == "fixed":
+        answers = replies(world, packets, flood.victim.rtt)
+        answers["payload"] = dice.pick(packets["payload"], dice.count(1, 100))
+        send_many(world, answers)
+
+
+def dns_flood(world: World) -> None:
+    """One name again and again, or random labels of about one length."""
+    dice = world.dice
+    sources = dice.variant("one", "forged", "one", "several")
+    with _flood(world, "DNS Flood", sources, 1000 if sources == "forged" else 100, most=10_000, port=53) as flood:
+        packets, count = flood.packets, len(flood)
+        packets["proto"], packets["dport"] = UDP, 53
+        packets["sport"] = _ports(dice, dice.pick("random", "random", "rising", "few", "fixed"), count)
+        packets["payload"] = dice.randint(17, 80) + dice.bulk.integers(0, dice.pick(1, 1, 3, 10), count)
+        send_many(world, packets)
+        served = _served(dice, packets)
+        answers = replies(world, served, flood.victim.rtt + dice.spread(0.0001, 0.3))
+        answers["payload"] = served["payload"] + dice.pick(0, 16, dice.randint(50, 110), dice.count(100, 1300))
+        send_many(world, answers)
+
+
+def reflection_flood(world: World) -> None:
+    """Answers to questions that the victim never asked."""
+    dice = world.dice
+    victim = world.local()
+    kind = dice.variant("one service", "one service", "syn-ack", "one service", "several services")
+    rate = dice.spread(100, _TOP_RATE)
+    count = min(9000, max(dice.count(600, 9000), int(rate * 0.02)))
+    reflectors = world.crowd(dice.pick(dice.count(3, 100), dice.count(100, count), dice.count(100, count)))
+    weights = dice.bulk.lognormal(0, dice.uniform(0, 1.5), len(reflectors))
+    chosen = dice.bulk.choice(len(reflectors), count, p=weights / weights.sum())
+    packets = batch(dice.arrivals(0, count, rate), src=reflectors[chosen], dst=victim.id)
+    packets["dport"] = _ports(dice, dice.pick("fixed", "few", "random", "random"), count)
+    with world.attack("Reflection Flood", "*", [victim]):
+        if kind == "syn-ack":
+            _reflect_tcp(world, packets, chosen, victim)
+        else:
+            _reflect_udp(world, packets, chosen, victim, 1 if kind == "one service" else dice.randint(2, 5))
+    surround(world, [], [victim])
+
+
+def _reflect_udp(world: World, packets: Packets, reflector: Integers, victim: Host, service_count: int) -> None:
+    dice = world.dice
+    ports, smallest, largest = np.array(dice.some(_AMPLIFIERS, service_count))[reflector % service_count].T
+    usual = dice.bulk.random(reflector.max() + 1)[reflector] if dice.chance(0.6) else dice.bulk.random(len(packets))
+    packets["proto"], packets["sport"], packets["payload"] = UDP, ports, smallest + usual**2 * (largest - smallest)
+    # Some reflectors have gone, and say so to the victim.
+    gone = dice.bulk.random(len(packets)) < dice.pick(0, dice.spread(0.005, 0.15))
+    errors, answers = packets[gone], packets[~gone]
+    errors["proto"], errors["flags"], errors["payload"] = world.icmp, PORT_UNREACHABLE.of(world), 0
+    errors["sport"], errors["dport"] = packets["dport"][gone], ports[gone]
+    errors["whole"], errors["quoted_dst"], errors["quoted_proto"] = dice.randint(16, 70), errors["src"], UDP
+    world.recording.add_many(errors)
+    send_many(world, answers)
+    if dice.chance(0.3):
+        refuse_many(world, answers, victim, dice.pick(1, 1000))
+
+
+def _reflect_tcp(world: World, packets: Packets, reflector: Integers, victim: Host) -> None:
+    dice, reflectors = world.dice, reflector.max() + 1
+    closed = (dice.bulk.random(reflectors) < dice.pick(0, 0.1, 0.3))[reflector]
+    packets["proto"], packets["flags"] = TCP, np.where(closed, RST | ACK, SYN | ACK)
+    packets["sport"] = dice.bulk.choice(dice.some((80, 443, 22, 179, 7547), dice.count(1, 3)), reflectors)[reflector]
+    packets["window"] = dice.bulk.choice([5840, 8192, 14600, 29200, 64240, 65535], reflectors)[reflector] * ~closed
+    packets["options"] = (
+        world.recording.options(tcp_options(dice.pick("mss", "mss", "mss nop nop sack nop ws"))) * ~closed
+    )
+    packets["seq"], packets["ack"] = dice.bulk.integers(0, 2**32, (2, len(packets)))
+    world.recording.add_many(packets)
+    if dice.chance(0.4):
+        resets = replies(world, packets[~closed], victim.rtt)
+        resets["flags"], resets["seq"] = RST, packets["ack"][~closed]
+        world.recording.add_many(resets)
