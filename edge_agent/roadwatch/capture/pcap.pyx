@@ -22,11 +22,15 @@ cdef class PcapWalker(Walker):
     cdef uint32_t link
     cdef bint nanoseconds
 
-    cdef uint32_t read_record(self, View rest) except? 0:
-        if not self.record_header:
-            return self.read_file_header(rest)
-        if not has(rest, self.record_header):
-            return self.record_header
+    cdef View read_records(self, View rest) except *:
+        if self.record_header or self.step_over(&rest, self.read_file_header(rest)):
+            while self.has_room() and self.step_over(&rest, self.read_record(rest)):
+                pass
+        return rest
+
+    cdef inline uint32_t read_record(self, View rest) except? 0:
+        if not has(rest, RECORD_HEADER):
+            return RECORD_HEADER
         cdef int64_t seconds = self.u32(rest, 0)
         cdef uint32_t fraction = self.u32(rest, 4)
         cdef uint32_t captured = self.u32(rest, 8)

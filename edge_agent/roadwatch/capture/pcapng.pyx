@@ -43,7 +43,12 @@ cdef class PcapngWalker(Walker):
     cdef Interface[MAX_INTERFACES] interfaces
     cdef uint32_t interface_count
 
-    cdef uint32_t read_record(self, View rest) except? 0:
+    cdef View read_records(self, View rest) except *:
+        while self.has_room() and self.step_over(&rest, self.read_block(rest)):
+            pass
+        return rest
+
+    cdef inline uint32_t read_block(self, View rest) except? 0:
         if not has(rest, EMPTY_BLOCK):
             return EMPTY_BLOCK
         cdef uint32_t block_type = self.u32(rest, 0)

@@ -2,6 +2,9 @@
 
 from libc.stdint cimport UINT32_MAX, uint8_t, uint16_t, uint32_t, uint64_t
 
+cdef extern from *:
+    bint usually "likely"(bint condition) noexcept nogil  # Cython's own hint to the compiler
+
 
 cdef struct View:
     const uint8_t* start
@@ -15,12 +18,13 @@ cdef inline View view_of(const uint8_t* start, uint64_t size) noexcept nogil:
 
 
 cdef inline bint has(View view, uint64_t count) noexcept nogil:
-    return count <= view.captured
+    return usually(count <= view.captured)
 
 
 cdef inline View after(View view, uint32_t count) noexcept nogil:
-    cdef uint32_t present = min(count, view.captured)
-    return View(view.start + present, view.captured - present, view.length - min(count, view.length))
+    if has(view, count):
+        return View(view.start + count, view.captured - count, view.length - count)
+    return View(view.start, 0, view.length - min(count, view.length))
 
 
 cdef inline View with_length(View view, uint32_t length) noexcept nogil:
@@ -29,7 +33,7 @@ cdef inline View with_length(View view, uint32_t length) noexcept nogil:
 
 
 cdef inline uint8_t u8(View view, uint32_t at) noexcept nogil:
-    return view.start[at] if at < view.captured else 0
+    return view.start[at] if has(view, <uint64_t>at + 1) else 0
 
 
 cdef inline uint16_t be16(View view, uint32_t at) noexcept nogil:

@@ -1,6 +1,6 @@
 """What the container formats share: finding the frames among the bytes that have arrived so far."""
 
-from roadwatch.capture.view cimport after, has, view_of
+from roadwatch.capture.view cimport view_of
 
 
 cdef class Walker:
@@ -12,22 +12,16 @@ cdef class Walker:
 
     def walk(self, const uint8_t[::1] data not None, Frame[::1] frames not None):
         """Fill `frames` from the whole records at the start of `data`. Return how many, and the bytes used."""
-        cdef View rest = view_of(&data[0] if data.shape[0] else NULL, data.shape[0])
-        cdef Frame* first = &frames[0]
-        cdef Frame* end = first + frames.shape[0]
-        cdef uint32_t size = 0
-        self.origin = rest.start
-        self.next_frame = first
-        while self.next_frame < end:
-            size = self.read_record(rest)
-            if size == 0 or not has(rest, size):
-                break
-            rest = after(rest, size)
-        self.wanted = size
-        return self.next_frame - first, rest.start - self.origin
+        if not data.shape[0] or not frames.shape[0]:
+            return 0, 0
+        self.origin = &data[0]
+        self.next_frame = &frames[0]
+        self.frames_end = self.next_frame + frames.shape[0]
+        cdef View rest = self.read_records(view_of(self.origin, data.shape[0]))
+        return self.next_frame - &frames[0], rest.start - self.origin
 
-    cdef uint32_t read_record(self, View rest) except? 0:
-        """Return the size of the next record, as far as it is known, or 0 for damage. Read it if it is all there."""
+    cdef View read_records(self, View rest) except *:
+        """Read until the frames are full, a record is incomplete or there is damage, and return what is left."""
         raise NotImplementedError
 
     cdef uint32_t damaged(self, str reason) noexcept:

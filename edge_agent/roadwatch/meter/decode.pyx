@@ -16,6 +16,10 @@ import numpy as np
 
 from roadwatch.meter.packet import PACKET
 
+cdef extern from *:
+    # Has every layer inlined into the function, which keeps the view in registers.
+    ctypedef void flattened_void "__attribute__((flatten)) void"
+
 cdef dict INVALID = {
     "invalid_truncated": Outcome.INVALID_TRUNCATED,
     "invalid_link_header": Outcome.INVALID_LINK_HEADER,
@@ -34,13 +38,17 @@ cdef dict SKIPPED = {
 }
 
 
+cdef struct Totals:
+    uint64_t frame_count
+    uint64_t wire_bytes
+    uint64_t[<int>OUTCOME_COUNT] outcomes
+
+
 @cython.final
 cdef class Decoder:
     cdef object packets
     cdef Packet[::1] slots  # the memory of `packets`
-    cdef uint64_t frame_count
-    cdef uint64_t wire_bytes
-    cdef uint64_t[<int>OUTCOME_COUNT] outcomes
+    cdef Totals totals
 
     def __cinit__(self):
         self.reserve(0)
@@ -49,25 +57,27 @@ cdef class Decoder:
         """One record for each frame, valid until the next call. Where there is nothing to meter it has only a time."""
         cdef const uint8_t[::1] data = frames.data
         cdef const Frame[::1] records = frames.records
+        cdef View whole = view_of(&data[0] if data.shape[0] else NULL, data.shape[0])
         cdef Py_ssize_t count = records.shape[0]
         if count > self.slots.shape[0]:
             self.reserve(2 * count)
         if count:
-            self.decode_all(view_of(&data[0] if data.shape[0] else NULL, data.shape[0]), &records[0], &self.slots[0], count)
+            decode_all(&self.totals, whole, &records[0], &self.slots[0], count)
         return self.packets[:count]
 
     def counters(self):
-        """Totals so far, in which pkts = decoded + invalid + skipped, and the last two are the sums of their reasons."""
-        invalid = {name: self.outcomes[<int>outcome] for name, outcome in INVALID.items()}
-        skipped = {name: self.outcomes[<int>outcome] for name, outcome in SKIPPED.items()}
+        """Totals so far: pkts = decoded + invalid + skipped, and the last two are the sums of their reasons."""
+        cdef const uint64_t* outcomes = self.totals.outcomes
+        invalid = {name: outcomes[<int>outcome] for name, outcome in INVALID.items()}
+        skipped = {name: outcomes[<int>outcome] for name, outcome in SKIPPED.items()}
         return {
-            "pkts": self.frame_count,
-            "bytes": self.wire_bytes,
-            "ipv4": self.outcomes[<int>Outcome.CARRIES_IPV4],
-            "ipv6": self.outcomes[<int>Outcome.CARRIES_IPV6],
-            "arp": self.outcomes[<int>Outcome.CARRIES_ARP],
-            "decoded": self.outcomes[<int>Outcome.DECODED] + self.outcomes[<int>Outcome.PARTIAL],
-            "partial": self.outcomes[<int>Outcome.PARTIAL],
+            "pkts": self.totals.frame_count,
+            "bytes": self.totals.wire_bytes,
+            "ipv4": outcomes[<int>Outcome.CARRIES_IPV4],
+            "ipv6": outcomes[<int>Outcome.CARRIES_IPV6],
+            "arp": outcomes[<int>Outcome.CARRIES_ARP],
+            "decoded": outcomes[<int>Outcome.DECODED] + outcomes[<int>Outcome.PARTIAL],
+            "partial": outcomes[<int>Outcome.PARTIAL],
             "invalid": sum(invalid.values()),
             "skipped": sum(skipped.values()),
             **invalid,
@@ -78,36 +88,42 @@ cdef class Decoder:
         self.packets = np.empty(count, PACKET)
         self.slots = self.packets
 
-    cdef void decode_all(self, View data, const Frame* frames, Packet* packets, Py_ssize_t count) noexcept nogil:
-        cdef Py_ssize_t index
-        cdef Outcome outcome
-        memset(packets, 0, count * sizeof(Packet))
-        for index in range(count):
-            outcome = self.decode_frame(frame_view(data, &frames[index]), frames[index].link, &packets[index])
-            if outcome != Outcome.DECODED and outcome != Outcome.PARTIAL:
-                memset(&packets[index], 0, sizeof(Packet))
-            packets[index].time = frames[index].time
-            self.outcomes[<int>outcome] += 1
-            self.wire_bytes += frames[index].length
-        self.frame_count += count
 
-    cdef inline Outcome decode_frame(self, View view, uint32_t link, Packet* packet) noexcept nogil:
-        cdef Outcome carried = read_link(&view, packet, link)
-        cdef Outcome outcome
-        if carried == Outcome.CARRIES_IPV4:
-            outcome = read_ipv4(&view, packet)
-        elif carried == Outcome.CARRIES_IPV6:
-            outcome = read_ipv6(&view, packet)
-        elif carried == Outcome.CARRIES_ARP:
-            outcome = read_arp(view, packet)
-        else:
-            return carried
-        self.outcomes[<int>carried] += 1
-        if outcome == Outcome.PARTIAL:
-            packet.payload = view.length
-        if outcome != Outcome.DECODED or carried == Outcome.CARRIES_ARP:
-            return outcome
-        return read_transport(view, packet)
+cdef flattened_void decode_all(
+    Totals* totals, View data, const Frame* frames, Packet* packets, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t index
+    cdef Outcome outcome
+    cdef Packet blank
+    memset(&blank, 0, sizeof(Packet))
+    for index in range(count):
+        packets[index] = blank
+        outcome = decode_frame(totals, frame_view(data, &frames[index]), frames[index].link, &packets[index])
+        if outcome != Outcome.DECODED and outcome != Outcome.PARTIAL:
+            packets[index] = blank
+        packets[index].time = frames[index].time
+        totals.outcomes[<int>outcome] += 1
+        totals.wire_bytes += frames[index].length
+    totals.frame_count += count
+
+
+cdef inline Outcome decode_frame(Totals* totals, View view, uint32_t link, Packet* packet) noexcept nogil:
+    cdef Outcome carried = read_link(&view, packet, link)
+    cdef Outcome outcome
+    if carried == Outcome.CARRIES_IPV4:
+        outcome = read_ipv4(&view, packet)
+    elif carried == Outcome.CARRIES_IPV6:
+        outcome = read_ipv6(&view, packet)
+    elif carried == Outcome.CARRIES_ARP:
+        outcome = read_arp(view, packet)
+    else:
+        return carried
+    totals.outcomes[<int>carried] += 1
+    if outcome == Outcome.PARTIAL:
+        packet.payload = view.length
+    if outcome != Outcome.DECODED or carried == Outcome.CARRIES_ARP:
+        return outcome
+    return read_transport(view, packet)
 
 
 cdef inline View frame_view(View data, const Frame* frame) noexcept nogil:
