@@ -57,3 +57,12 @@ def decode_files(paths, **options):
     decoder = Decoder()
     batches = [decoder.decode(frames).copy() for frames in read_frames(paths, **options)]
     return np.concatenate([np.empty(0, PACKET), *batches], dtype=PACKET), decoder.counters()
+
+
+def read_records(paths, **options):
+    """Every frame of capture files as (time, link type, wire length, bytes)."""
+    return [
+        (time, link, length, bytes(frames.data[offset : offset + captured]))
+        for frames in read_frames(paths, **options)
+        for time, offset, captured, length, link in frames.records.tolist()
+    ]
