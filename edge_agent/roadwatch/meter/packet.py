@@ -10,6 +10,16 @@ TO_GROUP, FIRST_FRAGMENT, LATER_FRAGMENT, QUOTES, ARP_REPLY, FLAGS_UNSEEN = (1 <
 ICMP, TCP, UDP, ICMPV6 = 1, 6, 17, 58
 SECOND = 1_000_000
 IPV4_MAPPED = 0xFFFF << 32
+_PROTOCOL_NAMES = {
+    ICMP: "ICMP",
+    2: "IGMP",
+    TCP: "TCP",
+    UDP: "UDP",
+    47: "GRE",
+    50: "ESP",
+    ICMPV6: "IPv6-ICMP",
+    132: "SCTP",
+}
 
 ADDRESS = np.dtype([("high", "u8"), ("low", "u8")], align=True)
 PACKET = np.dtype(
@@ -40,3 +50,8 @@ def from_ip(ip: IPv4Address | IPv6Address) -> Address:
 
 def mac_text(mac: int) -> str:
     return mac.to_bytes(6).hex(":")
+
+
+def protocol_name(number: int) -> str:
+    """As Suricata spells it."""
+    return _PROTOCOL_NAMES.get(number, str(number))

@@ -1,0 +1,38 @@
+"""roadwatch from Python. docs/python.md has examples."""
+
+import os
+import socket
+from collections.abc import Iterator
+from typing import Any
+
+from roadwatch.capture.files import read_frames
+from roadwatch.meter.flow_table import COLUMNS, finished_flows
+from roadwatch.meter.settings import MeterLimits
+
+File = str | os.PathLike[str]
+
+
+def replay(
+    *files: File,
+    model: File | None = None,
+    host: str | None = None,
+    limits: MeterLimits | None = None,
+    progress: bool = False,
+) -> Iterator[dict[str, Any]]:
+    """The EVE events of capture files read as one stream: alerts as they arise, then one of statistics."""
+    # Imported here, so that `flows` does without onnxruntime.
+    from roadwatch.detect.bundle import load_bundle
+    from roadwatch.detect.detector import Detector
+    from roadwatch.detect.events import stats_event
+
+    detector = Detector(load_bundle(model), host=host or socket.gethostname(), limits=limits)
+    for frames in read_frames(files, progress=progress):
+        yield from detector.feed(frames)
+    yield from detector.finish()
+    yield stats_event(detector.counters(), detector.stamp, detector.host)
+
+
+def flows(*files: File, progress: bool = False) -> Iterator[dict[str, Any]]:
+    """One record for each flow in capture files, as it ends. The keys are the columns of `roadwatch flows`."""
+    rows = finished_flows(read_frames(files, progress=progress))
+    return (dict(zip(COLUMNS, row, strict=True)) for row in rows)

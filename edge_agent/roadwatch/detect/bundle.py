@@ -1,0 +1,112 @@
+"""Loads a bundle, and refuses one that this agent cannot run exactly as it was trained."""
+
+import ctypes
+import hashlib
+import io
+import json
+import os
+import sys
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from roadwatch.budgets import MIB
+from roadwatch.detect.manifest import FORMAT_VERSION, Manifest
+from roadwatch.detect.model import Model
+from roadwatch.detect.treeshap import TreeShap
+from roadwatch.errors import InputError
+from roadwatch.meter.features import DEFINITION_VERSION, FEATURE_NAMES
+
+DEFAULT_BUNDLE = Path(__file__).parents[1] / "default.bundle"
+MANIFEST = "manifest.json"
+PATHS = "namer-paths.npy"
+MODELS = ("gate", "namer", "anomaly")
+MAX_BYTES = 64 * MIB  # packed or unpacked
+SELF_TEST_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Bundle:
+    id: str  # changes with the content
+    manifest: Manifest
+    gate: Model  # one score: is this row worth a closer look?
+    namer: Model  # a probability for each class
+    anomaly: Model  # one score: how unlike ordinary traffic is it?
+    explainer: TreeShap
+
+
+def load_bundle(path: str | os.PathLike[str] | None = None) -> Bundle:
+    """The packaged bundle unless `path` is given."""
+    path = Path(path or DEFAULT_BUNDLE)
+    try:
+        with path.open("rb") as file:
+            content = file.read(min(os.fstat(file.fileno()).st_size or MAX_BYTES, MAX_BYTES) + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    return parse_bundle(content, str(path))
+
+
+def parse_bundle(content: bytes, name: str) -> Bundle:
+    try:
+        bundle = _parse(content)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+    except Exception as error:  # zipfile, json, numpy and onnxruntime have no common kind of error
+        raise InputError(f"{name}: not a bundle, or a damaged one ({str(error).splitlines()[0][:200]})") from error
+    _return_freed_memory()
+    return bundle
+
+
+def _parse(content: bytes) -> Bundle:
+    if len(content) > MAX_BYTES:
+        raise InputError(f"a bundle may be at most {MAX_BYTES // MIB} MiB")
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+        raise InputError(f"a bundle may unpack to at most {MAX_BYTES // MIB} MiB")
+    manifest_bytes = archive.read(MANIFEST)
+    manifest = _parse_manifest(manifest_bytes)
+
+    def member(name: str) -> bytes:
+        data = archive.read(name)
+        if hashlib.sha256(data).hexdigest() != manifest.hashes[name]:
+            raise InputError(f"{name} does not match its hash, so the bundle is damaged")
+        return data
+
+    models = {role: Model(member(f"{role}.onnx"), manifest.features) for role in MODELS}
+    _self_test(models, manifest)
+    paths = np.load(io.BytesIO(member(PATHS)), allow_pickle=False)
+    explainer = TreeShap(paths, manifest.features)
+    return Bundle(hashlib.sha256(manifest_bytes).hexdigest()[:12], manifest, explainer=explainer, **models)
+
+
+def _parse_manifest(text: bytes) -> Manifest:
+    fields = json.loads(text)
+    if fields["format"] != FORMAT_VERSION:
+        raise InputError(f"bundle format {fields['format']!r} needs a newer roadwatch; this one reads {FORMAT_VERSION}")
+    manifest = Manifest.from_fields(fields)
+    if manifest.feature_version != DEFINITION_VERSION:
+        raise InputError(
+            f"its features are of version {manifest.feature_version!r}, and this roadwatch measures "
+            f"version {DEFINITION_VERSION}; train it again"
+        )
+    if unknown := sorted(set(manifest.features) - set(FEATURE_NAMES)):
+        raise InputError(f"it needs a feature that this roadwatch does not measure: {unknown[0]!r}")
+    return manifest
+
+
+def _self_test(models: dict[str, Model], manifest: Manifest) -> None:
+    rows = np.array(manifest.self_test["rows"], np.float32)
+    for role, model in models.items():
+        scores, expected = model.run(rows), np.array(manifest.self_test[role])
+        if scores.shape != (len(rows), len(manifest.classes) if role == "namer" else 1):
+            raise InputError(f"the {role} model's outputs do not fit the manifest's classes")
+        if not np.allclose(scores, expected, rtol=0, atol=SELF_TEST_TOLERANCE):
+            raise InputError(f"the {role} model fails its self-test with this onnxruntime")
+
+
+def _return_freed_memory() -> None:
+    # Parsing a model takes several times what it keeps, and glibc holds on to the rest.
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)

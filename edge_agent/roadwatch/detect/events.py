@@ -1,0 +1,103 @@
+"""Incidents and statistics as Suricata EVE events. docs/alerts.md describes the fields."""
+
+import hashlib
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from roadwatch.detect.classes import attack_class
+from roadwatch.detect.incident import ARP, Incident
+from roadwatch.detect.incidents import Case, State
+from roadwatch.detect.reasons import reasons_for
+from roadwatch.meter.packet import mac_text, protocol_name, to_ip
+
+Event = dict[str, Any]
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+LISTED = 8  # addresses, where there are several
+
+
+def time_text(microseconds: int) -> str:
+    return (EPOCH + timedelta(microseconds=microseconds)).strftime("%Y-%m-%dT%H:%M:%S.%f%z")
+
+
+def stats_event(stats: Mapping[str, Any], stamp: int, host: str) -> Event:
+    return {"timestamp": time_text(stamp), "event_type": "stats", "host": host, "stats": dict(stats)}
+
+
+def alert_event(case: Case, state: State, now: int, host: str) -> Event:
+    incident = case.incident
+    name, evidence = incident.class_name, incident.clearest[incident.class_name]
+    known, bundle = attack_class(name), evidence.bundle
+    return {
+        "timestamp": time_text(now - incident.latest.subject.offset),
+        "event_type": "alert",
+        "host": host,
+        **_parties(incident),
+        "alert": {
+            "action": "allowed",
+            "gid": 1,
+            "signature_id": known.signature_id,
+            "rev": 1,
+            "severity": known.family.severity,
+            "signature": f"ROADWATCH {name}",
+            "category": known.family.category,
+        },
+        "roadwatch": {
+            "incident": _incident_id(case),
+            "state": state,
+            "class": name,
+            "confidence": round(incident.confidence, 3),
+            "first_seen": time_text(incident.first_seen),
+            "last_seen": time_text(incident.last_seen),
+            "flows": max(1, incident.flows),
+            "anomaly_score": round(float(bundle.anomaly(evidence.values[None])[0, 0]), 3),
+            "sequence": case.sequence,
+            "model": bundle.id,
+            "advice": known.advice,
+            "reasons": reasons_for(bundle, evidence.values, name),
+            **_several(incident),
+        },
+    }
+
+
+def _incident_id(case: Case) -> str:
+    # Made from the traffic alone, so that a replay of it gives the same id.
+    identity = case.incident.family.name, case.incident.party, case.opened
+    return hashlib.blake2s(repr(identity).encode(), digest_size=8).hexdigest()
+
+
+def _parties(incident: Incident) -> Event:
+    attacker, victim = incident.attacker, incident.victim
+    protocol, station = incident.protocols.single(), incident.stations.single()
+    fields = {
+        "src_ip": attacker and str(to_ip(attacker)),
+        "src_port": incident.source_ports.single(),
+        "dest_ip": victim and str(to_ip(victim)),
+        "dest_port": incident.target_ports.single(),
+    }
+    event: Event = {name: value for name, value in fields.items() if value is not None}
+    if len(event) == len(fields) and protocol is not None:
+        event["community_id"] = _community_id(protocol, event)
+    if protocol is not None:
+        event["proto"] = "ARP" if protocol == ARP else protocol_name(protocol)
+    if station is not None:
+        event["ether"] = {"src_mac": mac_text(station)}
+    return event
+
+
+def _community_id(protocol: int, ends: Event) -> str:
+    import communityid  # few incidents are a single flow
+
+    flow = communityid.FlowTuple(protocol, ends["src_ip"], ends["dest_ip"], ends["src_port"], ends["dest_port"])
+    return str(communityid.CommunityID().calc(flow))
+
+
+def _several(incident: Incident) -> Event:
+    """The busiest few, where `src_ip` or `dest_ip` is left out."""
+    parties = {"sources": (incident.sources, incident.attacker), "targets": (incident.targets, incident.victim)}
+    return {
+        name: [str(to_ip(address)) for address in census.heaviest(LISTED)]
+        for name, (census, single) in parties.items()
+        if single is None and census.heaviest(LISTED)
+    }

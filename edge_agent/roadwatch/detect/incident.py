@@ -1,0 +1,104 @@
+"""One incident: the evidence gathered on it, and what that says about who, whom and what."""
+
+from collections.abc import Hashable
+from typing import Generic, TypeVar
+
+from roadwatch.detect.classes import Family, Party
+from roadwatch.detect.scoring import Evidence
+from roadwatch.meter.packet import KIND_ARP, SECOND, Address
+
+T = TypeVar("T", bound=Hashable)
+
+VOTE_MEMORY = 0.85  # of the votes so far, with each new row
+OVERTURN = 2.0  # a class takes over once it has this many times the votes of the present one
+ARP = -1  # in place of an IP protocol number
+LONGEST_LEAD = 15 * SECOND  # an attack inside an old flow began no earlier than the flow's previous row
+NEARLY = 0.01  # of two rows about as clear, the later one has the fuller windows
+
+
+class Census(Generic[T]):
+    """Weights by value. Only the heaviest few values are kept; the rest count toward the total."""
+
+    KEPT = 16
+
+    def __init__(self) -> None:
+        self.weights: dict[T, float] = {}
+        self.total = 0.0
+
+    def add(self, value: T | None, weight: float = 1, total: float | None = None) -> None:
+        self.total += weight if total is None else total
+        if value is None:
+            return
+        if value not in self.weights and len(self.weights) == self.KEPT:
+            del self.weights[min(self.weights, key=self.weights.__getitem__)]
+        self.weights[value] = self.weights.get(value, 0) + weight
+
+    def single(self, share: float = 0.9) -> T | None:
+        """The one value that all but a few strays have."""
+        return next((value for value, weight in self.weights.items() if weight >= share * self.total), None)
+
+    def heaviest(self, count: int) -> list[T]:
+        """Leaves out values seen just once, as spoofed addresses are."""
+        repeated = [value for value, weight in self.weights.items() if weight > 1]
+        return sorted(repeated, key=self.weights.__getitem__, reverse=True)[:count]
+
+
+class Incident:
+    def __init__(self, family: Family, party: Hashable, first: Evidence) -> None:
+        self.family = family
+        self.party = party
+        self.class_name = first.class_name
+        self.latest = first
+        self.clearest: dict[str, Evidence] = {}  # by class
+        self.first_seen = max(first.subject.start, first.subject.last - first.subject.offset - LONGEST_LEAD)
+        self.last_seen = self.first_seen
+        self.rows = 0
+        self.flows = 0
+        self.confidence = first.score
+        self.sources: Census[Address] = Census()
+        self.targets: Census[Address] = Census()
+        self.source_ports: Census[int] = Census()
+        self.target_ports: Census[int] = Census()
+        self.protocols: Census[int] = Census()
+        self.stations: Census[int] = Census()
+        self._votes: dict[str, float] = {}
+
+    def add(self, evidence: Evidence) -> None:
+        subject = evidence.subject
+        self.latest = evidence
+        self.rows += 1
+        self.flows += subject.flows
+        self.last_seen = max(self.last_seen, subject.last - subject.offset)
+        self.confidence += (evidence.score - self.confidence) * max(1 - VOTE_MEMORY, 1 / self.rows)
+        self._vote(evidence)
+        self.protocols.add(ARP if subject.kind == KIND_ARP else subject.proto)
+        self.source_ports.add(subject.src_port or None)
+        self.target_ports.add(subject.dst_port or None)
+        if self.family.party is Party.STATION:
+            self.stations.add(subject.mac)
+            self.targets.add(subject.src)  # the address that it claims is the victim's
+            return
+        self.targets.add(subject.dst)
+        if self.family.party is Party.SOURCE:
+            self.sources.add(subject.src)
+        else:
+            # By packets, so that bystanders caught up in a flood do not hide the host that sends it.
+            sender = None if subject.reply_only else subject.src
+            self.sources.add(sender, max(1, subject.own_weight), max(1, subject.weight))
+
+    def _vote(self, evidence: Evidence) -> None:
+        name = evidence.class_name
+        self._votes = {other: votes * VOTE_MEMORY for other, votes in self._votes.items()}
+        self._votes[name] = self._votes.get(name, 0) + evidence.certainty
+        if self._votes[name] > OVERTURN * self._votes[self.class_name]:
+            self.class_name = name
+        if name not in self.clearest or evidence.certainty >= self.clearest[name].certainty - NEARLY:
+            self.clearest[name] = evidence
+
+    @property
+    def attacker(self) -> Address | None:
+        return self.sources.single(0.75)
+
+    @property
+    def victim(self) -> Address | None:
+        return self.targets.single()

@@ -1,0 +1,38 @@
+"""A bundle's manifest. docs/bundles.md describes the format."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from roadwatch.meter.settings import FlowRules
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    gate: float  # rows at or above it go on to the namer
+    alert: float  # rows at or above it, by the namer, are evidence
+    evidence: int  # rows that it takes to open an incident
+
+
+@dataclass(frozen=True)
+class Manifest:
+    feature_version: int
+    features: list[str]
+    rules: FlowRules
+    classes: list[str]  # the namer's outputs, Benign first
+    thresholds: Thresholds
+    usual: dict[str, list[float]]  # by feature: low, median and high in ordinary traffic
+    hashes: dict[str, str]  # SHA-256 of every other member
+    self_test: dict[str, list[list[float]]]  # made-up "rows", and each model's scores for them
+    provenance: dict[str, Any]
+    format: int = FORMAT_VERSION
+
+    def to_json(self) -> bytes:
+        return json.dumps(asdict(self), allow_nan=False, sort_keys=True).encode()
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Manifest":
+        plain = dict(fields)
+        return cls(rules=FlowRules(**plain.pop("rules")), thresholds=Thresholds(**plain.pop("thresholds")), **plain)

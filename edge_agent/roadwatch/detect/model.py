@@ -1,0 +1,37 @@
+"""One ONNX model, set up for a small machine."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from roadwatch.meter.batch import Values
+from roadwatch.meter.features import FEATURE_NAMES
+
+INPUT = "rows"
+FATAL_ONLY = 4
+
+
+class Model:
+    def __init__(self, onnx: bytes, features: Sequence[str]) -> None:
+        options = onnxruntime.SessionOptions()
+        # Pool threads spin between calls, and pin themselves to cores, which the service's sandbox forbids.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        options.log_severity_level = FATAL_ONLY
+        self._session = onnxruntime.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
+        self._columns = None if tuple(features) == FEATURE_NAMES else columns_of(features)
+
+    def __call__(self, values: Values) -> NDArray[np.float32]:
+        """Scores for rows as the meter makes them."""
+        return self.run(values if self._columns is None else values.take(self._columns, axis=1))
+
+    def run(self, inputs: Values) -> NDArray[np.float32]:
+        """Scores for rows that hold just the bundle's features."""
+        scores: NDArray[np.float32] = self._session.run(None, {INPUT: inputs})[0]
+        return scores
+
+
+def columns_of(features: Sequence[str]) -> NDArray[np.intp]:
+    return np.array([FEATURE_NAMES.index(name) for name in features])

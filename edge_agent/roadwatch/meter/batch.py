@@ -1,0 +1,58 @@
+"""A batch of feature rows, as the meter hands them over."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from roadwatch.meter.packet import ADDRESS, Address
+
+# Mirrors `Subject` in rows.pxd, which documents the fields.
+SUBJECT = np.dtype(
+    [
+        *((name, "i8") for name in ("time", "last", "offset", "start")),
+        *((name, ADDRESS) for name in ("src", "dst")),
+        *((name, "u8") for name in ("mac", "packets", "packets_back", "bytes", "bytes_back")),
+        *((name, "u8") for name in ("weight", "own_weight")),
+        ("flows", "u4"),
+        *((name, "u2") for name in ("src_port", "dst_port")),
+        *((name, "u1") for name in ("proto", "kind", "reply_only")),
+    ],
+    align=True,
+)
+
+Values = NDArray[np.float32]
+
+
+class Subject(NamedTuple):
+    """One record of SUBJECT, as `tolist` gives it."""
+
+    time: int
+    last: int
+    offset: int
+    start: int
+    src: Address
+    dst: Address
+    mac: int
+    packets: int
+    packets_back: int
+    bytes: int
+    bytes_back: int
+    weight: int
+    own_weight: int
+    flows: int
+    src_port: int
+    dst_port: int
+    proto: int
+    kind: int
+    reply_only: int
+
+
+class Rows(NamedTuple):
+    """The meter reuses both arrays, so copy what must outlive the call that delivered them."""
+
+    subjects: NDArray[np.void]
+    values: Values  # one column for each of FEATURES
+
+    def copy(self) -> "Rows":
+        return Rows(self.subjects.copy(), self.values.copy())

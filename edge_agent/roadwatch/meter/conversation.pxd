@@ -1,0 +1,110 @@
+# How one packet changes its flow: its statistics, and the traits that it earns.
+
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+
+from roadwatch.meter.flow cimport BACK, OUT, Counter, Flow, Side, has
+from roadwatch.meter.packet cimport (
+    ACK, FIN, FIRST_FRAGMENT, FLAGS_UNSEEN, ICMP, LATER_FRAGMENT, RST, SYN, TCP, URG, Packet,
+)
+
+
+cdef enum:
+    BRIEF_BYTES = 16_384
+    TINY_WINDOW = 512  # less than one segment, which no real stack offers
+    LASTING_PACKETS = 4
+
+
+cdef inline bint has_flags(const Packet* packet) noexcept nogil:
+    return packet.proto == TCP and not packet.marks & (FLAGS_UNSEEN | LATER_FRAGMENT)
+
+
+cdef inline bint is_syn(const Packet* packet) noexcept nogil:
+    return packet.tcp_flags & (SYN | ACK) == SYN
+
+
+cdef inline uint32_t opening_traits(const Packet* packet) noexcept nogil:
+    cdef uint8_t flags = packet.tcp_flags
+    cdef bint odd = False
+    cdef bint stray = False
+    if has_flags(packet):
+        if flags & SYN:
+            odd = flags & (FIN | RST | URG) != 0 or (not flags & ACK and packet.window < TINY_WINDOW)
+        else:
+            odd = not flags & (ACK | RST)
+            stray = packet.payload == 0
+    elif packet.proto == ICMP and not packet.marks & LATER_FRAGMENT:
+        odd = packet.icmp_type in (13, 15, 17) or (packet.icmp_type == 8 and packet.icmp_code != 0)
+    return 1 << Counter.FLOWS | odd << Counter.ODD | stray << Counter.STRAY
+
+
+cdef inline uint32_t opening_style(const Packet* packet) noexcept nogil:
+    if not has_flags(packet) or packet.tcp_flags & (ACK | RST):
+        return 0
+    return <uint32_t>packet.window << 16 | packet.header_length << 8 | packet.tcp_flags
+
+
+cdef inline void count_packet(Flow* flow, int side, const Packet* packet, uint32_t payload, int64_t now) noexcept nogil:
+    cdef Side* sender = &flow.sides[side]
+    flow.longest_gap = max(flow.longest_gap, now - flow.last)
+    flow.last = now
+    flow.first_stamp = min(flow.first_stamp, packet.time)
+    flow.fragments += packet.marks & (FIRST_FRAGMENT | LATER_FRAGMENT) != 0
+    flow.syns += is_syn(packet)
+    sender.packets += 1
+    sender.tcp_flags |= packet.tcp_flags
+    if payload:
+        flow.turns += flow.speaker != side + 1
+        flow.speaker = side + 1
+        sender.smallest = min(sender.smallest, payload) if sender.messages else payload
+        sender.largest = max(sender.largest, payload)
+        sender.bytes += payload
+        sender.messages += 1
+
+
+cdef inline uint32_t earned_traits(const Flow* flow, int side, const Packet* packet, bint is_error) noexcept nogil:
+    # Those that the flow does not have yet.
+    cdef bint rejects = is_error or packet.tcp_flags & RST != 0
+    cdef uint32_t traits = 0
+    if side == BACK:
+        if not rejects:
+            traits = 1 << Counter.ANSWERED
+        elif not has(flow, Counter.ANSWERED):
+            traits = 1 << Counter.REFUSED
+    elif rejects:
+        traits = (not is_error) << Counter.ABORTED
+    else:
+        traits = (packet.payload != 0) << Counter.TALKED | goes_on(flow, packet) << Counter.COMPLETED
+    return traits & ~flow.traits
+
+
+cdef inline bint goes_on(const Flow* flow, const Packet* packet) noexcept nogil:
+    # Judged from the opener's packets where it can be, so that it also shows in a one-way capture.
+    if packet.tcp_flags & (SYN | ACK) != ACK:
+        return False
+    return flow.sides[OUT].tcp_flags & SYN != 0 or has(flow, Counter.ANSWERED)
+
+
+cdef inline bint is_closed(const Flow* flow) noexcept nogil:
+    cdef uint8_t out = flow.sides[OUT].tcp_flags
+    cdef uint8_t back = flow.sides[BACK].tcp_flags
+    if (out | back) & RST or out & back & FIN:
+        return True
+    return out & FIN != 0 and flow.sides[BACK].packets == 0 and has(flow, Counter.COMPLETED)
+
+
+cdef inline bint is_brief(const Flow* flow) noexcept nogil:
+    cdef bint from_the_start = flow.sides[OUT].tcp_flags & SYN != 0
+    return (
+        from_the_start and has(flow, Counter.TALKED) and flow.sides[OUT].bytes + flow.sides[BACK].bytes < BRIEF_BYTES
+    )
+
+
+cdef inline bint is_fruitful(const Flow* flow) noexcept nogil:
+    if flow.ends.proto == TCP:
+        return has(flow, Counter.COMPLETED) and flow.turns > 0
+    return has(flow, Counter.ANSWERED)
+
+
+cdef inline bint is_proven(const Flow* flow) noexcept nogil:
+    # Whether it is more than a spoofed packet and the answers to it.
+    return has(flow, Counter.COMPLETED) or flow.sides[OUT].packets >= LASTING_PACKETS

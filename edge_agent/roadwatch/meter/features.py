@@ -1,0 +1,182 @@
+"""The one table that defines every feature: its name, unit, formula, and the phrase that describes it to a person.
+
+A formula names levels. `flow.x` is a field of `Own` in rows.pyx. `scope.span.counter` is a sliding window; flow.pxd
+and claims.pxd list the scopes and counters. No address, time of day or port number is a level.
+"""
+
+from enum import Enum
+from typing import Literal, NamedTuple
+
+# Raise this whenever a feature's meaning changes, so that older bundles are refused and not misled.
+DEFINITION_VERSION = 1
+SPAN_NAMES = ("burst", "recent", "long")
+
+Unit = Literal["flag", "count", "share", "bytes", "seconds", "per second"]
+
+
+class Operation(Enum):
+    COPY = ""
+    RATIO = "/"  # 0 where the divisor is
+    SHARE = "of"  # a ratio, at most 1
+    LESS = "-"  # at least 0
+
+
+class Feature(NamedTuple):
+    name: str
+    unit: Unit
+    left: str
+    operation: Operation
+    right: str
+    phrase: str  # `{}` is the value and `{span}` the window; a flag has "when 1|when 0"
+
+    @property
+    def scope(self) -> str:
+        return self.left.split(".")[0]
+
+    @property
+    def span(self) -> str | None:
+        return None if self.scope == "flow" else self.left.split(".")[1]
+
+
+# Each row is: name, unit, formula, spans, phrase. A formula's bare names are in the row's scope and span.
+# Spans are b(urst), r(ecent) and l(ong), each giving a feature; `-` is for what is not windowed.
+_TABLE: dict[str, list[tuple[str, Unit, str, str, str]]] = {
+    "flow": [
+        ("arp", "flag", "arp", "-", "the traffic is ARP|the traffic is not ARP"),
+        ("tcp", "flag", "tcp", "-", "the traffic is TCP|the traffic is not TCP"),
+        ("udp", "flag", "udp", "-", "the traffic is UDP|the traffic is not UDP"),
+        ("icmp", "flag", "icmp", "-", "the traffic is ICMP|the traffic is not ICMP"),
+        ("login", "flag", "login", "-", "the service takes passwords|the service is not a login service"),
+        ("web", "flag", "web", "-", "the service is a web server|the service is not a web server"),
+        ("dns", "flag", "names", "-", "the service is DNS|the service is not DNS"),
+        ("amplifier", "flag", "amplifier", "-", "the service can amplify traffic|the service is no known amplifier"),
+        ("unknown_service", "flag", "unknown_service", "-", "the port is no well-known one|the port is well known"),
+        ("reply_only", "flag", "reply_only", "-", "replies came with no request seen|the source spoke first"),
+        ("to_group", "flag", "to_group", "-", "it was sent to a group|it was sent to one host"),
+        ("handshake", "flag", "handshake", "-", "the flow began with a SYN|the flow began without a SYN"),
+        ("odd", "flag", "odd", "-", "the first packet was one that ordinary hosts do not send|it began normally"),
+        ("answered", "flag", "answered", "-", "the target answered|the target did not answer"),
+        ("refused", "flag", "refused", "-", "the target refused|the target did not refuse"),
+        ("completed", "flag", "completed", "-", "the handshake was completed|no handshake was completed"),
+        ("aborted", "flag", "aborted", "-", "the source reset the connection|the source sent no reset"),
+        ("closed", "flag", "closed", "-", "the connection is closed|the flow is still open"),
+        ("duration", "seconds", "age", "-", "the flow lasted {}"),
+        ("longest_gap", "seconds", "longest_gap", "-", "the flow's longest pause was {}"),
+        ("packets", "count", "packets", "-", "{} packets sent in this flow"),
+        ("packets_back", "count", "packets_back", "-", "{} packets came back in this flow"),
+        ("bytes", "bytes", "bytes", "-", "{} sent in this flow"),
+        ("bytes_back", "bytes", "bytes_back", "-", "{} came back in this flow"),
+        ("message_size", "bytes", "bytes / messages", "-", "{} in an average message"),
+        ("message_size_back", "bytes", "bytes_back / messages_back", "-", "{} in an average answer"),
+        ("message_spread", "bytes", "largest - smallest", "-", "messages differ in size by {}"),
+        ("packet_rate", "per second", "new_packets / since_row", "-", "{} packets a second in this flow"),
+        ("packet_rate_back", "per second", "new_packets_back / since_row", "-", "{} packets a second coming back"),
+        ("turns", "count", "turns", "-", "{} turns of speaking in this flow"),
+        ("syns", "count", "syns", "-", "{} SYNs in this flow"),
+        ("fragments", "share", "fragments of packets", "-", "{} of the packets were fragments"),
+    ],
+    "source": [
+        ("flows", "count", "flows", "rl", "{} flows started by the source in {span}"),
+        ("hosts", "count", "hosts", "brl", "{} hosts contacted in {span}"),
+        ("dead_hosts", "count", "hosts - live_hosts", "rl", "{} hosts tried to no result in {span}"),
+        ("live_hosts", "share", "live_hosts of hosts", "l", "{} of the hosts tried in {span} gave a result"),
+        ("near_hosts", "share", "near_hosts of hosts", "rl", "{} of the hosts tried in {span} were neighbours"),
+        ("dead_ports", "count", "services - live_services", "l", "{} ports tried to no result on all hosts in {span}"),
+        ("flows_per_host", "count", "flows / hosts", "l", "{} flows to each host in {span}"),
+        ("answered", "share", "answered of flows", "r", "{} of the source's flows in {span} were answered"),
+        ("talked", "share", "talked of flows", "r", "{} of the source's flows in {span} carried data"),
+        ("resized", "share", "resized of talked", "r", "{} of the source's requests in {span} changed size"),
+        ("packets_per_flow", "count", "packets / flows", "l", "{} packets for each of the source's flows in {span}"),
+    ],
+    "target": [
+        ("flows", "count", "flows", "br", "{} new flows to the target in {span}"),
+        ("sources", "count", "hosts", "br", "{} sources reached the target in {span}"),
+        ("flows_per_source", "count", "flows / hosts", "r", "{} flows from each of the target's sources in {span}"),
+        ("packets", "count", "packets", "br", "{} packets to the target in {span}"),
+        ("packet_size", "bytes", "bytes / packets", "r", "{} in an average packet to the target in {span}"),
+        ("replies", "count", "packets_back / packets", "r", "{} packets back for each one to the target in {span}"),
+        ("answered", "share", "answered of flows", "r", "the target answered {} of new flows in {span}"),
+        ("completed", "share", "completed of flows", "r", "{} of the target's handshakes in {span} were completed"),
+        ("incomplete", "count", "flows - completed", "r", "{} flows to the target with no handshake in {span}"),
+        ("resized", "share", "resized of talked", "r", "{} of requests to the target in {span} changed size"),
+        ("held", "count", "held", "-", "{} connections held open on the target"),
+    ],
+    "pair": [
+        ("flows", "count", "flows", "brl", "{} flows from this source to this host in {span}"),
+        ("ports", "count", "services", "rl", "{} ports tried on one host in {span}"),
+        ("dead_ports", "count", "services - live_services", "rl", "{} ports tried to no result on one host in {span}"),
+        ("live_ports", "count", "live_services", "l", "{} services used on one host in {span}"),
+        ("system_ports", "count", "system_services", "rl", "{} ports below 1024 tried on one host in {span}"),
+        ("new_ports", "share", "services of flows", "rl", "{} of flows to this host in {span} tried another port"),
+        ("answered", "share", "answered of flows", "rl", "{} of flows to this host in {span} were answered"),
+        ("refused", "share", "refused of flows", "l", "{} of flows to this host in {span} were refused"),
+        ("talked", "share", "talked of flows", "rl", "{} of flows to this host in {span} carried data"),
+        ("aborted", "share", "aborted of flows", "l", "the source reset {} of its flows to this host in {span}"),
+        ("odd", "count", "odd", "rl", "{} probes that ordinary hosts do not send in {span}"),
+        ("odd_share", "share", "odd of flows", "br", "{} of flows to this host in {span} began with an odd probe"),
+        ("stray", "share", "stray of flows", "r", "{} of flows to this host in {span} began without a SYN or data"),
+        ("restyled", "count", "restyled", "r", "{} changes of TCP window or options between probes in {span}"),
+        ("restyled_share", "share", "restyled of flows", "b", "{} of probes in {span} changed TCP window or options"),
+        ("resized", "share", "resized of talked", "l", "{} of requests to this host in {span} changed size"),
+        ("packets", "count", "packets", "br", "{} packets from this source to this host in {span}"),
+        ("packet_size", "bytes", "bytes / packets", "r", "{} in an average packet to this host in {span}"),
+        ("of_source", "share", "flows of source.flows", "r", "{} of the source's flows in {span} went to this host"),
+        ("of_target", "share", "flows of target.flows", "r", "{} of the target's flows in {span} came from here"),
+    ],
+    "service": [
+        ("flows", "count", "flows", "brl", "{} connections to one service in {span}"),
+        ("held", "count", "held", "-", "{} connections held open to one service"),
+        ("completed", "share", "completed of flows", "r", "{} of handshakes with the service in {span} were completed"),
+        ("brief", "count", "brief", "rl", "{} short sessions with one service in {span}"),
+        ("brief_share", "share", "brief of flows", "l", "{} of sessions with the service in {span} were short"),
+        ("alike", "count", "alike", "l", "{} near-identical sessions with one service in {span}"),
+        ("alike_share", "share", "alike of brief", "l", "{} of short sessions in {span} were near-identical"),
+        ("resized", "share", "resized of talked", "l", "{} of requests to the service in {span} changed size"),
+        ("messages", "count", "messages", "r", "{} messages to one service in {span}"),
+        ("messages_per_flow", "count", "messages / flows", "l", "{} messages in each session in {span}"),
+        ("bytes_per_flow", "bytes", "bytes / flows", "l", "{} sent in each session in {span}"),
+        ("bytes_back_per_flow", "bytes", "bytes_back / flows", "l", "{} came back in each session in {span}"),
+    ],
+    "station": [
+        ("addresses", "count", "peers", "rl", "one MAC claimed {} addresses in {span}"),
+        ("unasked", "count", "unasked", "rl", "{} ARP replies that nobody asked for from one MAC in {span}"),
+        ("aimed", "count", "aimed", "r", "{} ARP requests aimed at single hosts in {span}"),
+        ("takeovers", "count", "takeovers", "l", "one MAC took over addresses {} times in {span}"),
+    ],
+    "address": [
+        ("stations", "count", "peers", "l", "{} MACs claimed one address in {span}"),
+        ("takeovers", "count", "takeovers", "l", "one address changed MAC {} times in {span}"),
+        ("challenged", "flag", "challenger", "-", "another MAC had this address first|this MAC had the address first"),
+    ],
+    "claim": [
+        ("frames", "count", "claims", "rl", "the same address was claimed {} times in {span}"),
+        ("unasked", "count", "unasked", "rl", "{} ARP replies for this address that nobody asked for in {span}"),
+        ("unasked_share", "share", "unasked of claims", "l", "{} of the claims in {span} were replies to no request"),
+        ("aimed_share", "share", "aimed of claims", "l", "{} of the claims in {span} were requests to single hosts"),
+        ("announced", "count", "announced", "rl", "the address was announced {} times in {span}"),
+        ("disguised", "share", "disguised of claims", "l", "{} of the claims in {span} named another MAC"),
+    ],
+}
+
+
+def _level(term: str, scope: str, span: str) -> str:
+    scope, _, counter = term.rpartition(".") if "." in term else (scope, "", term)
+    return f"flow.{counter}" if scope == "flow" else f"{scope}.{span}.{counter}"
+
+
+def _expand() -> tuple[Feature, ...]:
+    spans = {span[0]: span for span in SPAN_NAMES}
+    features = []
+    for scope, rows in _TABLE.items():
+        for name, unit, formula, letters, phrase in rows:
+            left, operator, right = formula.split() if " " in formula else (formula, "", formula)
+            for letter in letters:
+                span = spans.get(letter, SPAN_NAMES[0])
+                full_name = f"{scope}_{name}_{span}" if letter in spans else f"{scope}_{name}"
+                levels = _level(left, scope, span), Operation(operator), _level(right, scope, span)
+                features.append(Feature(full_name, unit, *levels, phrase))
+    return tuple(features)
+
+
+FEATURES = _expand()
+FEATURE_NAMES = tuple(feature.name for feature in FEATURES)

@@ -1,0 +1,54 @@
+"""Finished flows as a table: who spoke to whom, then the features of the flow's last row."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from roadwatch.capture.frames import Frames
+from roadwatch.meter.batch import Rows, Subject
+from roadwatch.meter.decode import Decoder
+from roadwatch.meter.features import FEATURE_NAMES
+from roadwatch.meter.meter import Meter
+from roadwatch.meter.packet import KIND_ARP, KIND_IP, SECOND, protocol_name, to_ip
+from roadwatch.meter.settings import FlowRules, MeterLimits
+
+COLUMNS = (
+    *("src_ip", "src_port", "dest_ip", "dest_port", "proto", "start"),
+    *("fwd_packets", "bwd_packets", "fwd_payload_bytes", "bwd_payload_bytes"),
+    *FEATURE_NAMES,
+)
+
+log = logging.getLogger("roadwatch")
+
+
+def finished_flows(batches: Iterable[Frames]) -> Iterator[tuple[Any, ...]]:
+    finished: list[Rows] = []
+    decoder = Decoder()
+    meter = Meter(FlowRules(), MeterLimits(), lambda rows: finished.append(rows.copy()), finished_only=True)
+    for frames in batches:
+        meter.feed(decoder.decode(frames))
+        yield from _drain(finished)
+    meter.finish()
+    yield from _drain(finished)
+
+    packets, flows = decoder.counters(), meter.counters()["flow"]
+    if packets["invalid"]:
+        log.warning("%d of %d packets could not be decoded; `replay` says why", packets["invalid"], packets["pkts"])
+    if flows["evicted"]:
+        log.warning("%d flows were ended early to make room, so some may be in several rows", flows["evicted"])
+
+
+def _drain(finished: list[Rows]) -> Iterator[tuple[Any, ...]]:
+    while finished:
+        rows = finished.pop(0)
+        for record, values in zip(rows.subjects.tolist(), rows.values.tolist(), strict=True):
+            yield *_summary(Subject(*record)), *values
+
+
+def _summary(flow: Subject) -> tuple[Any, ...]:
+    client = str(to_ip(flow.src)), flow.src_port, flow.packets, flow.bytes
+    server = str(to_ip(flow.dst)), flow.dst_port, flow.packets_back, flow.bytes_back
+    if flow.reply_only and flow.kind == KIND_IP and flow.src_port:
+        client, server = server, client
+    protocol = "ARP" if flow.kind == KIND_ARP else protocol_name(flow.proto)
+    return *client[:2], *server[:2], protocol, flow.start / SECOND, client[2], server[2], client[3], server[3]

@@ -1,0 +1,98 @@
+# Which flow a packet belongs to, and on which side of it.
+
+from libc.stdint cimport uint8_t, uint16_t, uint64_t
+
+from roadwatch.meter.flow cimport Endpoints
+from roadwatch.meter.packet cimport (
+    ARP_REPLY, FIRST_FRAGMENT, ICMP, ICMPV6, KIND_ARP, KIND_IP, LATER_FRAGMENT, Packet,
+)
+from roadwatch.meter.table cimport Key, public_hash, same_key
+
+
+cdef enum:
+    FRAGMENT_SLOTS = 1024
+    ICMP_ASKER = 0x100  # stands in for the asking side's port; the other side's is the request's type
+
+
+cdef struct Datagram:  # a fragmented one, whose later fragments carry no ports
+    Key key
+    uint16_t src_port
+    uint16_t dst_port
+
+
+cdef inline bint is_icmp(uint8_t proto) noexcept nogil:
+    return proto == ICMP or proto == ICMPV6
+
+
+cdef inline bint is_icmp_error(uint8_t proto, uint8_t icmp_type) noexcept nogil:
+    return icmp_type in (3, 4, 5, 11, 12) if proto == ICMP else proto == ICMPV6 and icmp_type < 128
+
+
+cdef inline void set_icmp_ports(Endpoints* ends, uint8_t icmp_type) noexcept nogil:
+    # Identifiers are left out: a sender picks them freely, and one ping flood should be one flow.
+    cdef uint16_t request = icmp_type
+    if ends.proto == ICMP and icmp_type == 0:
+        request = 8
+    elif icmp_type in (14, 16, 18) if ends.proto == ICMP else icmp_type in (129, 136):
+        request = icmp_type - 1
+    ends.reply_only = request != icmp_type or is_icmp_error(ends.proto, icmp_type)
+    ends.src_port = request if ends.reply_only else ICMP_ASKER
+    ends.dst_port = ICMP_ASKER if ends.reply_only else request
+
+
+cdef inline Endpoints sender_of(const Packet* packet, Datagram* datagrams) noexcept nogil:
+    cdef Endpoints ends = Endpoints(
+        packet.src, packet.dst, 0, packet.src_port, packet.dst_port, packet.proto, packet.kind, False
+    )
+    if packet.kind == KIND_ARP:
+        ends.mac = packet.src_mac
+        ends.reply_only = packet.marks & ARP_REPLY != 0
+    elif is_icmp(packet.proto) and not packet.marks & LATER_FRAGMENT:
+        set_icmp_ports(&ends, packet.icmp_type)
+    if packet.marks & (FIRST_FRAGMENT | LATER_FRAGMENT):
+        join_fragments(packet, &ends, datagrams)
+    return ends
+
+
+cdef inline void join_fragments(const Packet* packet, Endpoints* ends, Datagram* datagrams) noexcept nogil:
+    # The protocol is not in the key: behind an IPv6 fragment header, only the first fragment shows the final one.
+    cdef Key key = Key(packet.src, packet.dst, packet.fragment_id)
+    cdef Datagram* datagram = &datagrams[public_hash(&key) % FRAGMENT_SLOTS]
+    if packet.marks & FIRST_FRAGMENT:
+        datagram[0] = Datagram(key, ends.src_port, ends.dst_port)
+    elif same_key(&datagram.key, &key):
+        ends.src_port, ends.dst_port = datagram.src_port, datagram.dst_port
+
+
+cdef inline Endpoints quoted_sender(const Packet* error) noexcept nogil:
+    cdef Endpoints ends = Endpoints(
+        error.dst, error.quoted_dst, 0, error.src_port, error.dst_port, error.quoted_proto, KIND_IP, False
+    )
+    if is_icmp(ends.proto):
+        set_icmp_ports(&ends, error.quoted_icmp_type)
+    return ends
+
+
+cdef inline Endpoints arp_asker(const Packet* reply) noexcept nogil:
+    return Endpoints(reply.dst, reply.src, reply.target_mac, 0, 0, reply.proto, KIND_ARP, False)
+
+
+cdef inline bint flow_key(const Endpoints* ends, Key* key) noexcept nogil:
+    # Both directions of an IP flow give one key. Returns whether the sender is its second endpoint.
+    if ends.kind == KIND_ARP:
+        key[0] = Key(ends.src, ends.dst, ends.mac << 16 | ends.reply_only << 8 | KIND_ARP)
+        return False
+    cdef bint second
+    if ends.src.low != ends.dst.low:
+        second = ends.src.low > ends.dst.low
+    elif ends.src.high != ends.dst.high:
+        second = ends.src.high > ends.dst.high
+    else:
+        second = ends.src_port > ends.dst_port
+    key.first = ends.dst if second else ends.src
+    key.second = ends.src if second else ends.dst
+    key.detail = (
+        <uint64_t>ends.src_port << (32 if second else 16) | <uint64_t>ends.dst_port << (16 if second else 32)
+        | ends.proto << 8 | KIND_IP
+    )
+    return second

@@ -1,0 +1,359 @@
+"""The flow table: packets and time go in, and rows come out when they fall due.
+
+A flow waits in one of four queues, which decides when it times out and how readily it is evicted. Timers fire in
+order of packet time, before the first packet that is not earlier, so results do not depend on how packets are batched.
+"""
+
+cimport cython
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from roadwatch.meter.claims cimport Claims
+from roadwatch.meter.clock cimport LONGEST_SILENCE, SECOND, Clock, clock_read
+from roadwatch.meter.conversation cimport (
+    count_packet, earned_traits, is_brief, is_closed, is_fruitful, is_proven, is_syn, opening_style, opening_traits,
+)
+from roadwatch.meter.flow cimport BACK, OUT, Counter, Endpoints, Flow, has, packets_of
+from roadwatch.meter.identify cimport FRAGMENT_SLOTS, Datagram, arp_asker, flow_key, quoted_sender, sender_of
+from roadwatch.meter.packet cimport (
+    ARP_REPLY, FIN, KIND_ARP, KIND_IP, QUOTES, RST, SYN, TCP, TO_GROUP, UDP, Packet,
+)
+from roadwatch.meter.ports cimport looks_like_reply
+from roadwatch.meter.rows cimport RowWriter
+from roadwatch.meter.table cimport (
+    NO_SLOT, QUEUES, Arena, Key, Ref, Table, find, insert, is_current, ref_to, remove, requeue,
+)
+from roadwatch.meter.windows cimport Windows
+
+from roadwatch.meter.packet import PACKET
+
+
+cdef enum:  # queues
+    CLOSED = 0
+    CROWD = 1
+    UNPROVEN = 2
+    PROVEN = 3
+
+cdef enum:
+    ARP_PATIENCE = SECOND  # stacks ask again after this long, so a later reply answers nothing
+
+
+cdef struct Schedule:
+    int64_t first_row
+    int64_t growth
+    int64_t min_gap
+    int64_t max_gap
+    uint64_t min_packets
+    uint64_t max_packets
+
+cdef struct Waiting:  # for its first row
+    Ref flow
+    int64_t due
+
+
+@cython.final
+cdef class Meter:
+    """Calls `sink` with batches of rows: as they fall due or, with `finished_only`, each flow's last as it ends."""
+
+    cdef Arena arena
+    cdef Windows windows
+    cdef Claims claims
+    cdef RowWriter rows
+    cdef Clock clock
+    cdef Table table
+    cdef Flow* flows
+    cdef Datagram* datagrams
+    cdef Schedule schedule
+    cdef int64_t timeouts[QUEUES]
+    cdef Waiting* waiting  # a ring with as many places as the table has
+    cdef uint64_t waiting_head, waiting_tail
+    cdef int64_t next_timer  # no timer is due before this
+    cdef uint64_t created, crowded
+    cdef uint64_t evicted[QUEUES]
+
+    def __cinit__(self, rules, limits, sink, *, bint finished_only=False):
+        self.arena = Arena()
+        self.windows = Windows(rules, limits)
+        self.claims = Claims(rules, limits)
+        self.rows = RowWriter(self.windows, self.claims, limits, sink, finished_only)
+        self.arena.create_table(&self.table, limits.flows)
+        self.flows = <Flow*>self.arena.allocate(limits.flows, sizeof(Flow))
+        self.waiting = <Waiting*>self.arena.allocate(limits.flows, sizeof(Waiting))
+        self.datagrams = <Datagram*>self.arena.allocate(FRAGMENT_SLOTS, sizeof(Datagram))
+        self.schedule = Schedule(
+            micros(rules.first_row), rules.row_growth, micros(rules.min_row_gap), micros(rules.max_row_gap),
+            rules.min_row_packets, rules.max_row_packets,
+        )
+        self.timeouts[CLOSED] = micros(rules.linger)
+        self.timeouts[CROWD] = self.timeouts[UNPROVEN] = micros(rules.unproven_timeout)
+        self.timeouts[PROVEN] = micros(rules.idle_timeout)
+        # Far enough from 0 for that to mean "never" in any window.
+        self.clock.now = self.clock.offset = <int64_t>LONGEST_SILENCE * 1000
+        self.next_timer = INT64_MAX
+
+    @property
+    def now(self):
+        """Monotonic time, in microseconds."""
+        return self.clock.now
+
+    @property
+    def offset(self):
+        """Monotonic time less packet time."""
+        return self.clock.offset
+
+    def feed(self, packets):
+        if packets.dtype != PACKET:
+            raise TypeError("expected an array of PACKET records")
+        cdef const uint8_t[::1] memory = packets.view("u1")
+        cdef const Packet* packet
+        cdef Py_ssize_t index
+        cdef int64_t now, offset
+        for index in range(len(packets)):
+            with cython.boundscheck(False):
+                packet = <const Packet*>&memory[index * sizeof(Packet)]
+            offset = self.clock.offset
+            now = clock_read(&self.clock, packet.time)
+            if now >= self.next_timer:
+                self._fire_timers(now, offset)
+            if packet.kind == KIND_IP:
+                self._meter_ip(packet, now)
+            elif packet.kind == KIND_ARP:
+                self._meter_arp(packet, now)
+        self.rows.flush()
+
+    def advance(self, int64_t stamp):
+        """Move time on to a packet time, on a silent link."""
+        cdef int64_t offset = self.clock.offset
+        self._fire_timers(clock_read(&self.clock, stamp), offset)
+        self.rows.flush()
+
+    def finish(self):
+        """End every flow now."""
+        cdef int queue
+        while self.waiting_head != self.waiting_tail:
+            self._first_row(self.clock.now, self.clock.offset)
+        for queue in range(QUEUES):
+            while self.table.queues[queue].oldest != NO_SLOT:
+                self._end(self.table.queues[queue].oldest, self.clock.now, self.clock.offset)
+        self.rows.flush()
+
+    def counters(self):
+        return {
+            "flow": {
+                "total": self.created,
+                "active": sum([self.table.queues[queue].length for queue in range(QUEUES)]),
+                "crowded": self.crowded,
+                "evicted": sum(self.evicted),
+                "evicted_proven": self.evicted[PROVEN],
+            },
+            "windows": {"evicted": self.windows.evicted() + self.claims.evicted()},
+            "rows": {"scored": self.rows.made, "shed": self.rows.shed},
+            "clock": {"steps_back": self.clock.steps_back},
+        }
+
+    cdef inline int _meter_ip(self, const Packet* packet, int64_t now) except -1:
+        if packet.marks & QUOTES and self._meter_error(packet, now):
+            return 0
+        cdef Endpoints ends = sender_of(packet, self.datagrams)
+        return self._meter(&ends, packet, now)
+
+    cdef bint _meter_error(self, const Packet* error, int64_t now) except -1:
+        """Count an ICMP error toward the flow that it quotes, if there is one."""
+        cdef Endpoints quoted = quoted_sender(error)
+        cdef Key key
+        cdef bint second = flow_key(&quoted, &key)
+        cdef int32_t slot = find(&self.table, &key)
+        if slot != NO_SLOT:
+            self._update(slot, second == self.flows[slot].opener_is_second, error, True, now)
+        return slot != NO_SLOT
+
+    cdef int _meter_arp(self, const Packet* packet, int64_t now) except -1:
+        # A reply is a claim of its own, and so has a flow of its own.
+        self.claims.observe(packet, packet.marks & ARP_REPLY and self._was_asked_for(packet, now), now)
+        cdef Endpoints ends = sender_of(packet, self.datagrams)
+        return self._meter(&ends, packet, now)
+
+    cdef bint _was_asked_for(self, const Packet* reply, int64_t now) noexcept:
+        """Find an ARP reply's request, and mark it answered."""
+        cdef Endpoints asker = arp_asker(reply)
+        cdef Key key
+        flow_key(&asker, &key)
+        cdef int32_t slot = find(&self.table, &key)
+        if slot == NO_SLOT:
+            return False
+        cdef Flow* request = &self.flows[slot]
+        if not request.fruitful and not request.crowd:
+            self.windows.add_traits(request, 1 << Counter.ANSWERED, now)
+            self.windows.add_fruitful(request, now)
+        return now - request.last <= ARP_PATIENCE
+
+    cdef inline int _meter(self, Endpoints* sender, const Packet* packet, int64_t now) except -1:
+        cdef Key key
+        cdef bint second = flow_key(sender, &key)
+        cdef int32_t slot = find(&self.table, &key)
+        if slot == NO_SLOT:
+            return self._open(&key, second, sender, packet, now)
+        cdef Flow* flow = &self.flows[slot]
+        cdef int side = second != flow.opener_is_second
+        if flow.ends.reply_only and side == BACK and not flow.closed and not packet.tcp_flags & RST:
+            self._turn_round(flow, packet, now)
+            side = OUT
+        elif is_syn(packet) and (flow.closed or side == BACK or has(flow, Counter.TALKED) and flow.sides[BACK].bytes):
+            self._end(slot, now, self.clock.offset)
+            return self._open(&key, second, sender, packet, now)
+        return self._update(slot, side, packet, False, now)
+
+    cdef int _open(self, const Key* key, bint second, Endpoints* sender, const Packet* packet, int64_t now) except -1:
+        if sender.proto in (TCP, UDP) and not is_syn(packet):
+            sender.reply_only = (
+                packet.tcp_flags & SYN != 0
+                or looks_like_reply(sender.src_port, sender.dst_port)
+                or self.windows.answers_known_client(sender)
+            )
+        self._make_room(now)
+        cdef int32_t slot = insert(&self.table, key, UNPROVEN)
+        cdef Flow* flow = &self.flows[slot]
+        memset(flow, 0, sizeof(Flow))
+        flow.ends, flow.opener_is_second = sender[0], second
+        flow.start = flow.last = flow.row_time = now
+        flow.first_stamp = packet.time
+        flow.to_group = packet.marks & TO_GROUP != 0
+        flow.traits, flow.style = opening_traits(packet), opening_style(packet)
+        flow.next_row_time, flow.next_row_packets = INT64_MAX, self.schedule.max_packets
+        self.windows.open(flow, now)
+        self.created += 1
+        self.crowded += flow.crowd
+        if not flow.crowd:
+            self._await_first_row(slot, now)
+        self._update(slot, OUT, packet, False, now)
+        self.windows.add_volume(flow, now)
+        return 0
+
+    cdef void _turn_round(self, Flow* flow, const Packet* packet, int64_t now) noexcept:
+        """The client of a flow that had only replies has spoken, so it becomes the opener."""
+        cdef bint was_crowd = flow.crowd
+        self.windows.set_held(flow, False)
+        flow.ends.src, flow.ends.dst = flow.ends.dst, flow.ends.src
+        flow.ends.src_port, flow.ends.dst_port = flow.ends.dst_port, flow.ends.src_port
+        flow.ends.reply_only = flow.fruitful = False
+        flow.sides[OUT], flow.sides[BACK] = flow.sides[BACK], flow.sides[OUT]
+        flow.opener_is_second = not flow.opener_is_second
+        flow.speaker = 2 * (flow.speaker != 0)
+        flow.traits, flow.style = 1 << Counter.FLOWS | 1 << Counter.ANSWERED, opening_style(packet)
+        self.windows.open(flow, now)
+        if was_crowd and not flow.crowd:
+            flow.next_row_time = now
+
+    cdef inline int _update(self, int32_t slot, int side, const Packet* packet, bint is_error, int64_t now) except -1:
+        cdef Flow* flow = &self.flows[slot]
+        cdef bint was_closed = flow.closed
+        count_packet(flow, side, packet, 0 if is_error else packet.payload, now)
+        cdef uint32_t traits = earned_traits(flow, side, packet, is_error)
+        if traits or not flow.fruitful or packet.tcp_flags & (FIN | RST):
+            self._change_state(slot, traits, packet, now)
+
+        cdef int queue = CLOSED if flow.closed else PROVEN if flow.fruitful or is_proven(flow) else UNPROVEN
+        requeue(&self.table, slot, CROWD if flow.crowd else queue)
+        self.next_timer = min(self.next_timer, now + self.timeouts[queue])
+        if now >= flow.next_row_time or packets_of(flow) >= flow.next_row_packets:
+            self._row(slot, now, self.clock.offset)
+        elif flow.closed != was_closed and flow.has_row:
+            self._row(slot, now, self.clock.offset)
+        return 0
+
+    cdef int _change_state(self, int32_t slot, uint32_t traits, const Packet* packet, int64_t now) except -1:
+        cdef Flow* flow = &self.flows[slot]
+        if traits >> Counter.TALKED & 1:
+            flow.first_message = packet.payload
+        if traits:
+            self.windows.add_traits(flow, traits, now)
+        if flow.crowd and is_proven(flow):
+            self.windows.admit(flow, now)
+            self._await_first_row(slot, now)
+        if not flow.crowd and not flow.fruitful and is_fruitful(flow):
+            self.windows.add_fruitful(flow, now)
+        if not flow.closed and is_closed(flow):
+            flow.closed = True
+            if is_brief(flow):
+                self.windows.add_traits(flow, 1 << Counter.BRIEF, now)
+        if flow.ends.proto == TCP:
+            self.windows.set_held(flow, has(flow, Counter.COMPLETED) and not flow.closed)
+        return 0
+
+    cdef int _row(self, int32_t slot, int64_t now, int64_t offset) except -1:
+        cdef Flow* flow = &self.flows[slot]
+        cdef Schedule* plan = &self.schedule
+        cdef uint64_t packets = packets_of(flow)
+        if flow.sides[OUT].packets != flow.sides[OUT].told_packets or flow.sides[BACK].packets:
+            self.windows.add_volume(flow, now)
+        self.rows.row_due(flow, slot, now, offset)
+        flow.has_row, flow.row_time = True, now
+        flow.sides[OUT].packets_at_row = flow.sides[OUT].packets
+        flow.sides[BACK].packets_at_row = flow.sides[BACK].packets
+        flow.next_row_time = now + min(max((plan.growth - 1) * (now - flow.start), plan.min_gap), plan.max_gap)
+        flow.next_row_packets = packets + min(max((plan.growth - 1) * packets, plan.min_packets), plan.max_packets)
+        return 0
+
+    cdef int _await_first_row(self, int32_t slot, int64_t now) except -1:
+        if self.waiting_tail - self.waiting_head == <uint64_t>self.table.capacity:
+            self._first_row(now, self.clock.offset)
+        cdef int64_t due = now + self.schedule.first_row
+        self.waiting[self.waiting_tail % self.table.capacity] = Waiting(ref_to(&self.table, slot), due)
+        self.waiting_tail += 1
+        self.next_timer = min(self.next_timer, due)
+        return 0
+
+    cdef int _first_row(self, int64_t now, int64_t offset) except -1:
+        cdef Ref flow = self.waiting[self.waiting_head % self.table.capacity].flow
+        self.waiting_head += 1
+        if is_current(&self.table, flow) and not self.flows[flow.slot].has_row:
+            self._row(flow.slot, now, offset)
+        return 0
+
+    cdef int _end(self, int32_t slot, int64_t now, int64_t offset) except -1:
+        cdef Flow* flow = &self.flows[slot]
+        cdef bint unreported = packets_of(flow) > flow.sides[OUT].packets_at_row + flow.sides[BACK].packets_at_row
+        # A connection had its last row as it closed. What lingers after that only counts in a table of flows.
+        if unreported and (not (flow.closed and flow.has_row) or self.rows.last_values != NULL):
+            self._row(slot, now, offset)
+        self.rows.flow_finished(flow, slot, now, offset)
+        self.windows.set_held(flow, False)
+        remove(&self.table, slot)
+        return 0
+
+    cdef inline int _make_room(self, int64_t now) except -1:
+        # A crowd recycles its own quarter of the table. Proven flows go only when they hold three quarters.
+        cdef int32_t quarter = self.table.capacity // 4
+        cdef int queue = CROWD
+        if self.table.queues[CROWD].length < quarter:
+            if self.table.free != NO_SLOT:
+                return 0
+            queue = PROVEN if self.table.queues[PROVEN].length > 3 * quarter else CLOSED
+            while self.table.queues[queue].length == 0:
+                queue += 1
+        self.evicted[queue] += 1
+        return self._end(self.table.queues[queue].oldest, now, self.clock.offset)
+
+    cdef int _fire_timers(self, int64_t until, int64_t offset) except -1:
+        cdef int32_t oldest, expiring
+        cdef int64_t due
+        cdef int queue
+        while True:
+            due, expiring = INT64_MAX, NO_SLOT
+            if self.waiting_head != self.waiting_tail:
+                due = self.waiting[self.waiting_head % self.table.capacity].due
+            for queue in range(QUEUES):
+                oldest = self.table.queues[queue].oldest
+                if oldest != NO_SLOT and self.flows[oldest].last + self.timeouts[queue] < due:
+                    due, expiring = self.flows[oldest].last + self.timeouts[queue], oldest
+            if due > until:
+                self.next_timer = due
+                return 0
+            if expiring == NO_SLOT:
+                self._first_row(due, offset)
+            else:
+                self._end(expiring, due, offset)
+
+
+cdef int64_t micros(double seconds) noexcept:
+    return <int64_t>(seconds * SECOND + 0.5)

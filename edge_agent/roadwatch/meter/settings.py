@@ -1,0 +1,36 @@
+"""What shapes the meter: rules that a bundle fixes, and limits that a unit may choose."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class FlowRules:
+    """All that gives a feature its meaning, so a model must run under the rules it was trained with.
+
+    Times are seconds.
+    """
+
+    burst_window: float = 1.0
+    recent_window: float = 10.0
+    long_window: float = 300.0
+    idle_timeout: float = 120.0
+    unproven_timeout: float = 30.0  # for a flow of a few packets that has not become a conversation
+    linger: float = 5.0  # a closed connection still takes its last acknowledgements
+    first_row: float = 0.25  # late enough for most answers to have come
+    # A flow's next row comes once its age or its packets have grown by this factor, within the bounds below.
+    row_growth: int = 4
+    min_row_gap: float = 2.0
+    max_row_gap: float = 15.0
+    min_row_packets: int = 32
+    max_row_packets: int = 2048
+
+
+@dataclass(frozen=True)
+class MeterLimits:
+    """Table sizes in entries, and rates per second of packet time."""
+
+    flows: int = 32_768
+    hosts: int = 4_096  # in each of the source, target, pair and service tables
+    rows_per_second: int = 2_000
+    rows_per_second_each: int = 20  # for any one source, target, pair or service
+    newcomers_per_second: int = 200  # unknown sources per target that get windows of their own

@@ -1,0 +1,35 @@
+"""Memory for the meter's tables, taken once. The table itself is inline code in table.pxd."""
+
+import os
+
+from libc.string cimport memcpy, memset
+
+cdef size_t CACHE_LINE = 64
+
+
+cdef class Arena:
+    """Owns zeroed blocks until it is collected. They are written to at once, so RSS does not creep up later."""
+
+    def __cinit__(self):
+        self.blocks = []
+
+    cdef void* allocate(self, size_t count, size_t size) except NULL:
+        block = bytearray(<object>count * size + CACHE_LINE)
+        self.blocks.append(block)
+        cdef char* start = block
+        return start + (CACHE_LINE - <size_t>start % CACHE_LINE)
+
+    cdef int create_table(self, Table* table, int32_t capacity) except -1:
+        cdef size_t buckets = 1 << (2 * <object>capacity - 1).bit_length()
+        cdef int32_t index
+        table.nodes = <Node*>self.allocate(capacity, sizeof(Node))
+        table.buckets = <int32_t*>self.allocate(buckets, sizeof(int32_t))
+        memset(table.buckets, NO_SLOT, buckets * sizeof(int32_t))
+        table.bucket_mask, table.capacity, table.free = buckets - 1, capacity, 0
+        for index in range(capacity):
+            table.nodes[index].chain = index + 1 if index + 1 < capacity else NO_SLOT
+        for index in range(QUEUES):
+            table.queues[index] = Queue(NO_SLOT, NO_SLOT, 0)
+        secret = os.urandom(sizeof(table.secret))
+        memcpy(table.secret, <const char*>secret, sizeof(table.secret))
+        return 0

@@ -1,0 +1,99 @@
+"""Events as text for a person, or as EVE lines for a program."""
+
+import json
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from roadwatch.detect.events import Event
+from roadwatch.detect.reasons import duration_text
+
+Renderer = Callable[[Event], str]
+INDENT = " " * 4
+
+
+def eve_line(event: Event) -> str:
+    return json.dumps(event, allow_nan=False)
+
+
+def printable(text: str) -> str:
+    """Keeps names from data from moving the cursor or starting a line."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def headline(alert: Event) -> str:
+    """What and who, in one line."""
+    details = alert["roadwatch"]
+    attacker = alert.get("src_ip") or alert.get("ether", {}).get("src_mac") or _several(details, "sources")
+    service = [alert.get("proto"), f"port {alert['dest_port']}" if "dest_port" in alert else None]
+    where = f" ({' '.join(filter(None, service))})" if any(service) else ""
+    return printable(
+        f"{details['class']} from {attacker} on {alert.get('dest_ip') or _several(details, 'targets')}{where}"
+    )
+
+
+class TextRenderer:
+    """An incident in full when it opens or its headline changes, a line when it ends, and a summary for statistics."""
+
+    def __init__(self) -> None:
+        self._classes: dict[str, str] = {}  # of open incidents, as last shown
+
+    def __call__(self, event: Event) -> str:
+        if event["event_type"] == "stats":
+            return summary(event["stats"])
+        details = event["roadwatch"]
+        shown = self._classes.pop(details["incident"], None)
+        lines = []
+        if details["class"] != shown:
+            lines += _in_full(event, "ALERT" if shown is None else "NOW  ")
+        if details["state"] == "close":
+            lines.append(_ending(event))
+        else:
+            self._classes[details["incident"]] = details["class"]
+        return "\n".join(lines)
+
+
+def summary(stats: dict[str, Any]) -> str:
+    decoder, flow, rows = stats["decoder"], stats["flow"], stats["rows"]
+    incidents = _count(stats["incidents"]["total"], "incident")
+    lines = [f"{incidents} in {_count(decoder['pkts'], 'packet')} and {_count(flow['total'], 'flow')}."]
+    for prefix, label in (("invalid_", "Packets that could not be decoded"), ("skipped_", "Packets not examined")):
+        reasons = {name.removeprefix(prefix): count for name, count in decoder.items() if name.startswith(prefix)}
+        if listed := [f"{count:,} ({reason.replace('_', ' ')})" for reason, count in reasons.items() if count]:
+            lines.append(f"{label}: {', '.join(listed)}.")
+    if rows["shed"] or flow["evicted"]:
+        lines.append(
+            f"Sampled under load: {_count(rows['shed'], 'row')} shed, {_count(flow['evicted'], 'flow')} evicted."
+        )
+    return "\n".join(lines)
+
+
+def _in_full(alert: Event, label: str) -> list[str]:
+    details = alert["roadwatch"]
+    return [
+        f"{_clock(alert['timestamp'])}  {label} {headline(alert)}, confidence {details['confidence']:.0%}",
+        *(f"{INDENT}- {reason['text']}" for reason in details["reasons"]),
+        f"{INDENT}{details['advice']}",
+    ]
+
+
+def _ending(alert: Event) -> str:
+    details = alert["roadwatch"]
+    lasted = datetime.fromisoformat(details["last_seen"]) - datetime.fromisoformat(details["first_seen"])
+    extent = f"{_count(details['flows'], 'flow')} in {duration_text(lasted.total_seconds())}"
+    return f"{_clock(details['last_seen'])}  ENDED {headline(alert)}: {extent}"
+
+
+def _several(details: dict[str, Any], kind: str) -> str:
+    return f"several {kind} ({', '.join(details[kind][:3])}, ...)" if kind in details else f"many {kind}"
+
+
+def _clock(timestamp: str) -> str:
+    return f"{timestamp[:10]} {timestamp[11:19]}Z"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+FORMATS: dict[str, Callable[[], Renderer]] = {"text": TextRenderer, "eve": lambda: eve_line}

@@ -1,0 +1,125 @@
+"""From captures to training rows: vary each capture, run it through the meter, label the rows, and thin them."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from roadwatch.detect.classes import BENIGN
+from roadwatch.meter.batch import SUBJECT, Rows, Values
+from roadwatch.meter.features import FEATURE_NAMES
+from roadwatch.meter.meter import Meter
+from roadwatch.meter.packet import Packets
+from roadwatch.meter.settings import FlowRules, MeterLimits
+from roadwatch_train.captures import scenes
+from roadwatch_train.captures.labelling import UNSURE, label_rows
+from roadwatch_train.captures.labels import Capture
+from roadwatch_train.captures.scenes import Scene
+
+ROWS_PER_ATTACK, ROWS_PER_BENIGN, PLAIN_ROWS = 60, 240, 40
+# Rows that agree on these, to within a factor of two, are alike.
+LIKENESS = [
+    FEATURE_NAMES.index(name)
+    for name in (
+        *("flow_arp", "flow_tcp", "flow_udp", "flow_login", "flow_reply_only", "flow_answered", "flow_packets"),
+        *("source_hosts_recent", "source_dead_hosts_long", "target_flows_recent", "target_packets_recent"),
+        *("pair_ports_long", "pair_odd_recent", "service_flows_long", "service_held", "claim_frames_long"),
+    )
+]
+
+_load = lru_cache(maxsize=16)(scenes.load_scene)
+
+
+@dataclass(frozen=True)
+class Example:
+    """The rows kept from one variant of one capture."""
+
+    capture: Capture
+    networks: frozenset[str]
+    values: Values
+    labels: NDArray[np.object_]
+    plain: Values  # ordinary rows drawn evenly, to learn what is usual; from unchanged captures only
+
+
+def examples_of(capture: Capture, others: Sequence[Capture], rules: FlowRules, seed: int) -> list[Example]:
+    """`others` lend their traffic as backgrounds, and as attacks that run alongside."""
+    random = np.random.default_rng([seed, zlib.crc32(capture.name.encode())])
+    original = _load(capture)
+    examples = []
+    for scene in _variants(capture, original, others, random) if len(original.packets) else ():
+        rows = meter_rows(scene.packets, rules)
+        labels = label_rows(rows, scene.attacks)
+        keep = _thin(rows.values, labels, random)
+        ordinary = np.flatnonzero(labels == BENIGN)
+        plain = random.permutation(ordinary)[: PLAIN_ROWS if scene is original else 0]
+        examples.append(Example(capture, scene.networks, rows.values[keep], labels[keep], rows.values[plain]))
+    return examples
+
+
+def meter_rows(packets: Packets, rules: FlowRules) -> Rows:
+    batches = [Rows(np.zeros(0, SUBJECT), np.zeros((0, len(FEATURE_NAMES)), np.float32))]
+    meter = Meter(rules, MeterLimits(), lambda rows: batches.append(rows.copy()))
+    meter.feed(np.ascontiguousarray(packets))
+    meter.finish()
+    return Rows(*(np.concatenate(parts) for parts in zip(*batches, strict=True)))
+
+
+def _variants(
+    capture: Capture, scene: Scene, others: Sequence[Capture], random: np.random.Generator
+) -> Iterator[Scene]:
+    def sometimes(share: float) -> bool:
+        # Real captures are few, so each gets every variant. The simulator brings its own variety.
+        return not capture.simulated or random.random() < share
+
+    def paced() -> Scene:
+        return scenes.retimed(scene, scale=2 ** random.uniform(-1, 1))
+
+    yield scene
+    if sometimes(0.4):
+        yield scenes.one_way(paced(), replies=False)
+    if sometimes(0.2):
+        yield scenes.one_way(paced(), replies=True)
+    if not scene.attacks:
+        if sometimes(0.3):
+            yield scenes.joined_late(paced(), random.uniform(0.1, 0.7))
+        return
+    if not capture.simulated:
+        yield paced()
+    elsewhere = [other for other in others if other.network != capture.network or other.simulated]
+    first = scene.attacks[0]
+    for host in (first.victims, first.attackers):
+        if sometimes(0.3) and (background := _pick([other for other in elsewhere if not other.attacks], random)):
+            # Where sources are spoofed, the labels could not tell the background's own flows from the attack's.
+            shared = scenes.sole_host(host) if all(attack.attackers for attack in scene.attacks) else None
+            yield scenes.laid_over(paced(), background, random, share_host=shared)
+    floods = [other for other in elsewhere if other.attacks and _is_spoofed_flood(other)]
+    quiet_attack = first.attackers and first.start and scenes.sole_host(first.victims)
+    if quiet_attack and sometimes(0.15) and (flood := _pick(floods, random)):
+        yield scenes.side_by_side(scene, flood)
+
+
+def _is_spoofed_flood(capture: Capture) -> bool:
+    first = capture.attacks[0]
+    return not (first.attackers or first.stations) and first.start > 0 and scenes.sole_host(first.victims) is not None
+
+
+def _pick(captures: Sequence[Capture], random: np.random.Generator) -> Scene | None:
+    scene = _load(captures[int(random.integers(len(captures)))]) if captures else None
+    return scene if scene and len(scene.packets) else None
+
+
+def _thin(values: Values, labels: NDArray[np.object_], random: np.random.Generator) -> NDArray[np.intp]:
+    """Take rows from each group of alike ones in turn, so that rare moments and an attack's onset are kept."""
+    kept = [np.zeros(0, np.intp)]
+    for label in sorted(set(labels) - {UNSURE}):
+        rows = random.permutation(np.flatnonzero(labels == label))
+        sizes = np.log2(1 + values[:, LIKENESS][rows]).astype(np.int64)
+        groups = sizes @ np.random.default_rng(0).integers(1 << 50, size=len(LIKENESS))
+        by_group = np.argsort(groups, kind="stable")
+        turn = np.empty(len(rows), np.intp)
+        turn[by_group] = np.arange(len(rows)) - np.searchsorted(groups[by_group], groups[by_group])
+        kept.append(rows[np.argsort(turn, kind="stable")[: ROWS_PER_BENIGN if label == BENIGN else ROWS_PER_ATTACK]])
+    return np.concatenate(kept)

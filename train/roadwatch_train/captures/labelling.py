@@ -1,0 +1,78 @@
+"""Gives each feature row the class of the attack that it belongs to."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from roadwatch.detect.classes import BENIGN
+from roadwatch.meter.batch import Rows
+from roadwatch.meter.features import FEATURE_NAMES
+from roadwatch.meter.packet import KIND_ARP, SECOND
+from roadwatch_train.captures.labels import Attack
+from roadwatch_train.captures.scenes import within
+
+UNSURE = ""  # such rows are not trained on
+SLACK = 0.002  # labels are rounded to milliseconds
+AFTERMATH = 30.0
+
+_FLOOD = {"target_packets_recent": 150, "target_flows_recent": 100}
+# An attack's first few flows are no different from ordinary ones, and would teach a model to guess.
+# Its rows count once any of these features has reached its value.
+TELLING = {
+    "Port Scan": {"pair_ports_long": 7},
+    "Ping Sweep": {"source_hosts_long": 12},
+    "OS Scan": {"pair_odd_long": 2, "pair_restyled_recent": 3},
+    "Vulnerability Scan": {"pair_flows_long": 6, "service_messages_recent": 50},
+    "ICMP Flood": _FLOOD,
+    "SYN Flood": _FLOOD,
+    "UDP Flood": _FLOOD,
+    "DNS Flood": _FLOOD,
+    "Reflection Flood": _FLOOD,
+    "Connection Flood": {"target_flows_recent": 50, "service_messages_recent": 200},
+    "Slowloris": {"target_held": 25, "service_flows_long": 30},
+    "Dictionary Attack": {"service_flows_long": 5, "service_messages_recent": 25},
+    "ARP Spoofing": {"claim_frames_long": 3, "station_addresses_recent": 3},
+}
+
+Mask = NDArray[np.bool_]
+
+
+def label_rows(rows: Rows, attacks: tuple[Attack, ...]) -> NDArray[np.object_]:
+    subjects = rows.subjects
+    start, last = subjects["start"] / SECOND, (subjects["last"] - subjects["offset"]) / SECOND
+    labels = np.full(len(subjects), BENIGN, object)
+    # Later assignments win: named attackers over spoofed ones, and a flow's start over its mere overlap.
+    ordered = sorted(attacks, key=lambda attack: bool(attack.attackers or attack.stations))
+    parties = [(attack, _between_parties(rows, attack)) for attack in ordered]
+    for attack, theirs in parties:
+        labels[theirs & (last >= attack.start - 1) & (start <= attack.end + AFTERMATH)] = UNSURE
+    for moment in (last, start):
+        for attack, theirs in parties:
+            during = theirs & (moment >= attack.start - SLACK) & (moment <= attack.end + SLACK)
+            labels[during] = UNSURE
+            if attack.required:
+                labels[during & _is_telling(rows, attack)] = attack.name
+    return labels
+
+
+def _between_parties(rows: Rows, attack: Attack) -> Mask:
+    subjects = rows.subjects
+    is_arp = subjects["kind"] == KIND_ARP
+    if attack.stations:
+        return np.asarray(is_arp & np.isin(subjects["mac"], attack.stations))
+    theirs = within(subjects["dst"], attack.victims) if attack.victims else np.ones(len(subjects), bool)
+    if attack.attackers:
+        theirs &= within(subjects["src"], attack.attackers)
+    return theirs if attack.name == "Ping Sweep" else theirs & ~is_arp
+
+
+def _is_telling(rows: Rows, attack: Attack) -> Mask:
+    def column(name: str) -> NDArray[np.float32]:
+        return rows.values[:, FEATURE_NAMES.index(name)]
+
+    tests = [column(name) >= least for name, least in TELLING.get(attack.name, {}).items()]
+    telling: Mask = np.any(tests, axis=0) if tests else np.ones(len(rows.values), bool)
+    if attack.stations and attack.victims:
+        return telling & within(rows.subjects["src"], attack.victims)  # its own address it claims honestly
+    if not attack.attackers and TELLING.get(attack.name) is _FLOOD:
+        telling[column("flow_completed") == 1] = False  # a spoofed source cannot, so that is a real client
+    return telling
