@@ -1,0 +1,74 @@
+"""The model card: what a detector was trained on, how it did, and what it cannot see."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from roadwatch_train.captures.summary_text import class_table, fault_table, overall_table, table
+
+BLIND_SPOTS = """\
+## What it cannot see
+
+- Anything in a payload: exploits, malware, injection, or a login with the right password.
+- Attacks slower than its longest window shows, such as a few ports or passwords in five minutes.
+- Password guessing spread over many sources or services, and slow guessing over HTTP, which looks like polling.
+- Floods no faster than ordinary streams: a one-way UDP stream of some thousand packets a second is telemetry.
+- IPv6 neighbour spoofing, and ARP spoofing on a segment that the unit is not on.
+- The inside of tunnels and encrypted Wi-Fi.
+- Intent. An authorised scanner, or a manager that polls many dead hosts, is reported like any other.
+"""
+
+
+def model_card(results: dict[str, Any], label_files: Sequence[Path]) -> str:
+    data = results["data"]
+    sections = [
+        "# Model card",
+        "`roadwatch train` wrote this page. A small boosted-tree gate sees every row; a boosted-tree namer classes the "
+        "suspicious ones; an Isolation Forest, fitted to benign rows only, gives each alert an anomaly score. "
+        "Inputs are header statistics and sliding windows, never an address, a time of day or a port number.",
+        *_results(results),
+        BLIND_SPOTS.strip(),
+        "## Training data",
+        f"{data['real_captures']:,} real captures from {data['real_networks']} networks, and "
+        f"{data['simulated_captures']:,} simulated ones from `roadwatch simulate`. Captures are also used at another "
+        "pace, one way only, and laid over each other. Simulated traffic is in no figure above. "
+        f"Seed {results['seed']}; data hash `{data['sha256'][:16]}`.",
+        table(("Class", "Training rows"), [(name, f"{count:,}") for name, count in data["rows"].items()]),
+        *_credits(label_files),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _results(results: dict[str, Any]) -> list[str]:
+    validation = results["cross_validation"]
+    if validation is None:
+        return ["## Results", "None. The data has too few real networks to test on one that was left out of training."]
+    alone, laid_over = validation["alone"], validation["laid_over"]
+    sections = [
+        "## Results on unseen networks",
+        f"{len(validation['folds'])}-fold cross-validation by network, on real captures only, through the meter, the "
+        "exported ONNX models and the incident layer. These are development figures wherever features and settings "
+        "were chosen with the same captures in view, as they were for the packaged bundle: expect worse elsewhere.",
+        overall_table(alone),
+        class_table(alone, [name for name in results["classes"][1:] if name not in alone["classes"]]),
+    ]
+    if laid_over:
+        sections.append(
+            f"Laid over another unseen network's ordinary traffic, {laid_over['found']} of {laid_over['attacks']} "
+            f"attacks were found and {laid_over['named']} named."
+        )
+    return [*sections, fault_table(alone)] if alone["faults"] else sections
+
+
+def _credits(label_files: Sequence[Path]) -> list[str]:
+    """From a sources.csv beside a labels.csv, with the columns `source_repo` and `licence`."""
+    captures: dict[tuple[str, str], int] = defaultdict(int)
+    for sources in filter(Path.is_file, (path.with_name("sources.csv") for path in label_files)):
+        with sources.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            for row in csv.DictReader(file):
+                if row.get("source_repo"):
+                    captures[row["source_repo"], row.get("licence") or ""] += 1
+    rows = [(*source, str(count)) for source, count in sorted(captures.items(), key=lambda item: item[0][0].lower())]
+    return ["## Credits", table(("Publisher", "Licence", "Captures"), rows)] if rows else []

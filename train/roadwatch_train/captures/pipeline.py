@@ -1,0 +1,89 @@
+"""Trains the detector on labelled captures, and measures it on networks that it was not trained on."""
+
+import hashlib
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from importlib.metadata import version
+from multiprocessing import get_context
+from typing import Any
+
+from tqdm import tqdm
+
+from roadwatch.errors import InputError
+from roadwatch_export.fitted import Fitted
+from roadwatch_export.pack import pack, verify
+from roadwatch_train.captures.crossval import evaluate_laid_over, folds_of, without
+from roadwatch_train.captures.evaluation import evaluate_capture, summarise
+from roadwatch_train.captures.examples import Example, examples_of
+from roadwatch_train.captures.fitting import Recipe, fit
+from roadwatch_train.captures.labels import Capture
+
+CAPTURES_PER_TASK = 32
+
+log = logging.getLogger("roadwatch")
+
+
+def make_examples(captures: Sequence[Capture], recipe: Recipe) -> list[Example]:
+    work = partial(examples_of, others=captures, rules=recipe.rules, seed=recipe.seed)
+    progress = partial(tqdm, desc="Metering", total=len(captures), unit=" captures", disable=None, leave=False)
+    if len(captures) <= CAPTURES_PER_TASK:
+        return [example for examples in progress(map(work, captures)) for example in examples]
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        done = progress(pool.map(work, captures, chunksize=CAPTURES_PER_TASK))
+        return [example for examples in done for example in examples]
+
+
+def train_detector(
+    captures: Sequence[Capture], examples: Sequence[Example], recipe: Recipe
+) -> tuple[Fitted, dict[str, Any]]:
+    """The detector fitted to everything, and the results of its recipe."""
+    data = describe_data(captures, examples)
+    versions = {name: version(name) for name in ("roadwatch", "numpy", "onnx", "onnxruntime", "scikit-learn")}
+    provenance = {"data": data, "seed": recipe.seed, "versions": versions}
+    fitted = fit(examples, recipe, provenance | {"captures": sorted(map(fingerprint, captures))})
+    return fitted, provenance | {
+        "classes": fitted.classes,
+        "cross_validation": cross_validate(captures, examples, recipe),
+    }
+
+
+def cross_validate(captures: Sequence[Capture], examples: Sequence[Example], recipe: Recipe) -> dict[str, Any] | None:
+    folds = folds_of(captures)
+    if not folds:
+        log.warning("fewer than two real networks, so nothing says how the model does on a network it has not seen")
+        return None
+    alone, laid_over, details = [], [], []
+    for fold in tqdm(folds, desc="Cross-validating", unit=" folds", disable=None, leave=False):
+        try:
+            fitted = fit(without(examples, fold), recipe, {})
+        except InputError as error:
+            log.warning("not cross-validated: without %s, %s", ", ".join(sorted(fold)), error)
+            return None
+        bundle = verify(pack(fitted), fitted)
+        held_out = [capture for capture in captures if capture.network in fold]
+        alone += [evaluate_capture(bundle, capture) for capture in held_out]
+        laid_over += [evaluate_laid_over(bundle, capture, held_out) for capture in held_out if capture.attacks]
+        details.append({"networks": sorted(fold), "thresholds": vars(fitted.thresholds)})
+    mixed = [outcome for outcome in laid_over if outcome]
+    return {"folds": details, "alone": summarise(alone), "laid_over": summarise(mixed) if mixed else None}
+
+
+def fingerprint(capture: Capture) -> str:
+    """Kept in the bundle, so that `evaluate` can tell training data from a test."""
+    with capture.path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:10]
+
+
+def describe_data(captures: Sequence[Capture], examples: Sequence[Example]) -> dict[str, Any]:
+    labelled = [(fingerprint(capture), capture.network, capture.attacks) for capture in captures]
+    real = [capture for capture in captures if not capture.simulated]
+    return {
+        "sha256": hashlib.sha256(repr(labelled).encode()).hexdigest(),
+        "real_captures": len(real),
+        "real_networks": len({capture.network for capture in real}),
+        "simulated_captures": len(captures) - len(real),
+        "rows": dict(sorted(Counter(label for example in examples for label in example.labels).items())),
+    }
