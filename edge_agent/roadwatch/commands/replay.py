@@ -8,12 +8,18 @@ from roadwatch.outputs.terminal import FORMATS
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="pcap or pcapng, gzipped or not; - is standard input")
     parser.add_argument("--model", type=Path, metavar="BUNDLE", help="in place of the packaged bundle")
+    parser.add_argument("--config", type=Path, metavar="FILE", help="use its detection settings, but not its outputs")
     parser.add_argument("--format", choices=FORMATS, default="text", help="eve is Suricata's JSON lines")
 
 
 def run(args: argparse.Namespace) -> int:
     render = FORMATS[args.format]()
-    for event in replay(*args.files, model=args.model, progress=True):
+    settings = {}
+    if args.config:
+        from roadwatch.service.config import load_config
+
+        settings = load_config(args.config).detection()
+    for event in replay(*args.files, model=args.model, progress=True, **settings):
         if text := render(event):
             print(text, flush=True)
     return 0

@@ -1,0 +1,98 @@
+"""The unit's network interfaces: which there are, of what kind, and when that changes."""
+
+import errno
+import fcntl
+import os
+import socket
+import struct
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+SYSFS = Path("/sys/class/net")
+MAX_INTERFACES = 64
+ETHERNET, RAW_IP, WIFI, RADIOTAP = LINKS = (1, 101, 105, 127)  # LINKTYPE_ numbers
+
+_SIOCGIFFLAGS, _SIOCGIFHWADDR = 0x8913, 0x8927
+_IFF_RUNNING = 0x40
+_RTMGRP_LINK = 1
+_ARPHRD_ETHER, _ARPHRD_LOOPBACK = 1, 772
+_LINK_OF_HARDWARE = {
+    **dict.fromkeys((_ARPHRD_ETHER, _ARPHRD_LOOPBACK), ETHERNET),
+    **dict.fromkeys((512, 519, 768, 769, 776, 778, 823, 0xFFFE), RAW_IP),  # PPP, modems and tunnels
+    801: WIFI,
+    803: RADIOTAP,
+}
+
+
+class Interface(NamedTuple):
+    name: str
+    number: int  # the kernel's index
+    link: int | None  # None for one that carries no IP, such as CAN
+    running: bool = True  # it is up, and has a carrier
+    loopback: bool = False
+    bridge_mac: int = 0
+
+
+def find_interfaces(names: Sequence[str], sysfs: Path = SYSFS) -> list[Interface]:
+    """Those of `names` that exist. With no names, every physical one or, as in a container, what stands in for one."""
+    present = []
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:
+        for name in names or [name for _, name in socket.if_nameindex()]:
+            with suppress(OSError):  # absent, or gone just now
+                present.append(_inspect(probe, name, sysfs))
+    if names:
+        return list({interface.number: interface for interface in present}.values())
+    readable = [interface for interface in present if interface.link and not interface.loopback]
+    physical = [interface for interface in readable if _is_physical(sysfs / interface.name)]
+    stand_ins = [one for one in readable if one.link == ETHERNET and not _is_stacked(sysfs / one.name)]
+    return (physical or stand_ins)[:MAX_INTERFACES]
+
+
+class LinkNews:
+    """Readable when any interface has appeared, gone or changed state."""
+
+    def __init__(self) -> None:
+        self._socket = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, socket.NETLINK_ROUTE)
+        self._socket.bind((0, _RTMGRP_LINK))
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def clear(self) -> None:
+        try:
+            while True:
+                self._socket.recv(1)
+        except OSError as error:
+            if error.errno not in (errno.EAGAIN, errno.ENOBUFS):  # lost news is no matter: all is looked at afresh
+                raise
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+def _inspect(probe: socket.socket, name: str, sysfs: Path) -> Interface:
+    def ask(question: int) -> int:
+        return int(struct.unpack_from("H", fcntl.ioctl(probe, question, struct.pack("40s", os.fsencode(name))), 16)[0])
+
+    hardware, bridge_mac = ask(_SIOCGIFHWADDR), 0
+    with suppress(OSError, ValueError):
+        bridge_mac = int((sysfs / name / "master/address").read_text().replace(":", "")[:12], 16)
+    return Interface(
+        name,
+        socket.if_nametoindex(name),
+        _LINK_OF_HARDWARE.get(hardware),
+        running=bool(ask(_SIOCGIFFLAGS) & _IFF_RUNNING),
+        loopback=hardware == _ARPHRD_LOOPBACK,
+        bridge_mac=bridge_mac,
+    )
+
+
+def _is_physical(folder: Path) -> bool:
+    # The conduit to a built-in switch repeats its ports' frames, under a tag of the vendor's.
+    return (folder / "device").exists() and not (folder / "dsa").exists()
+
+
+def _is_stacked(folder: Path) -> bool:
+    return (folder / "bridge").exists() or any(folder.glob("lower_*"))

@@ -1,0 +1,1 @@
+"""Running live on a unit: the loop, its configuration, installation, updates and status."""

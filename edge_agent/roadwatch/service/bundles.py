@@ -1,0 +1,125 @@
+"""The bundles on a unit: the current one, the last good one before it, and the packaged one behind both."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from roadwatch.detect.bundle import DEFAULT_BUNDLE, MAX_BYTES, Bundle, load_bundle, parse_bundle
+from roadwatch.detect.detector import Detector
+from roadwatch.errors import CheckError, InputError
+from roadwatch.meter.packet import KIND_IP, PACKET, UDP
+from roadwatch.meter.settings import MeterLimits
+from roadwatch.service.files import make_folder, sync_folder, write_durably
+from roadwatch.service.layout import SYSTEM, Layout
+from roadwatch.service.signatures import verify
+
+CURRENT, PREVIOUS = "current.bundle", "previous.bundle"
+
+
+class Chosen(NamedTuple):
+    bundle: Bundle
+    path: Path
+    refusals: tuple[str, ...] = ()  # why those ahead of it were passed over
+
+    @property
+    def source(self) -> str:
+        return "packaged" if self.path == DEFAULT_BUNDLE else self.path.stem
+
+
+def installed_bundle(layout: Layout = SYSTEM) -> Chosen:
+    """The bundle that the service would load now. Signatures are checked each time."""
+    refusals: list[str] = []
+    for path in (layout.bundles / CURRENT, layout.bundles / PREVIOUS):
+        if os.path.lexists(path):
+            try:
+                return Chosen(trusted_bundle(read_bundle(path), str(path), layout), path, tuple(refusals))
+            except (CheckError, InputError) as error:
+                refusals.append(str(error))
+    return Chosen(load_bundle(), DEFAULT_BUNDLE, tuple(refusals))
+
+
+def trusted_bundle(content: bytes, name: str, layout: Layout) -> Bundle:
+    """Nothing in it is parsed until its signature holds."""
+    verify(content, name, layout.keys)
+    bundle = parse_bundle(content, name)
+    try:
+        _try_out(bundle)
+    except Exception as error:  # whatever it is, it would stop the service at every start
+        raise InputError(f"{name}: fails on a trial packet ({error})") from error
+    return bundle
+
+
+def read_bundle(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(min(os.fstat(file.fileno()).st_size or MAX_BYTES, MAX_BYTES) + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path}: a bundle may be at most {MAX_BYTES >> 20} MiB")
+    return content
+
+
+@contextmanager
+def changing(layout: Layout) -> Iterator[None]:
+    """One change at a time, which is undone if an exception ends the block."""
+    make_folder(layout.bundles)
+    folder = os.open(layout.bundles, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        # Links take no room, so a change can be undone on a full disk.
+        kept = {layout.bundles / name: layout.bundles / f".{name}.kept" for name in (CURRENT, PREVIOUS)}
+        for path, link in kept.items():
+            link.unlink(missing_ok=True)
+            if path.exists():
+                link.hardlink_to(path)
+        try:
+            yield
+        except BaseException:
+            for path, link in kept.items():
+                if link.exists():
+                    link.replace(path)
+                else:
+                    path.unlink(missing_ok=True)
+            raise
+        finally:
+            for link in kept.values():
+                link.unlink(missing_ok=True)
+            sync_folder(layout.bundles)
+    finally:
+        os.close(folder)
+
+
+def promote(content: bytes, layout: Layout) -> None:
+    """Make `content` current. A power cut at any point leaves the new bundle in use, or the one before."""
+    current, previous = layout.bundles / CURRENT, layout.bundles / PREVIOUS
+    if installed_bundle(layout).path == current:
+        if read_bundle(current) == content:
+            return  # a repeated update must not cost the bundle to roll back to
+        current.replace(previous)
+    write_durably(current, content)
+
+
+def demote(layout: Layout) -> None:
+    """Give up the current bundle for the one before it."""
+    current, previous = layout.bundles / CURRENT, layout.bundles / PREVIOUS
+    if not current.exists() and not previous.exists():
+        raise CheckError("nothing to roll back: the packaged bundle is in use")
+    (current if current.exists() else previous).unlink()
+    if installed_bundle(layout).path == previous:
+        previous.replace(current)
+    else:
+        previous.unlink(missing_ok=True)
+
+
+def _try_out(bundle: Bundle) -> None:
+    packet = np.zeros(1, PACKET)
+    packet["kind"], packet["proto"] = KIND_IP, UDP
+    detector = Detector(bundle, host="", limits=MeterLimits(flows=1024, hosts=256))
+    detector.feed_packets(packet)
+    detector.finish()
