@@ -15,6 +15,7 @@ ENTRY_POINTS = "roadwatch.commands"
 UNIT_COMMANDS = {
     "replay": "find the incidents in capture files",
     "flows": "write one CSV row per flow in capture files",
+    "bench": "measure this machine against the budgets",
 }
 WORKSTATION_COMMANDS = {
     "simulate": "write labelled, simulated captures",

@@ -1,0 +1,54 @@
+"""Holds measurements against the budgets."""
+
+from dataclasses import dataclass, replace
+
+from roadwatch.bench.measure import Measurements
+from roadwatch.budgets import Budgets
+
+# Assumed, not measured: how much faster a workstation's core is than a unit's.
+WORKSTATION_MARGIN = 5
+FEWEST_PACKETS = 50_000  # with fewer, setting up outweighs the packets
+TRAFFIC = {"ordinary": "Ordinary traffic", "flood": "Spoofed flood", "capture": "Your capture"}
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    budget_name: str
+    unit: str
+    measured: float | None
+    budget: float
+    limit: float  # the budget, after the margin
+    met: bool
+
+
+def with_margin(budgets: Budgets, margin: float) -> Budgets:
+    """Memory is the same on any machine, so it has none."""
+    return replace(
+        budgets,
+        row_latency_ms=budgets.row_latency_ms / margin,
+        alert_latency_ms=budgets.alert_latency_ms / margin,
+        packets_per_second=budgets.packets_per_second * margin,
+        ready_seconds=budgets.ready_seconds / margin,
+    )
+
+
+def judge(found: Measurements, budgets: Budgets, margin: float) -> list[Check]:
+    limits = with_margin(budgets, margin)
+
+    def check(name: str, budget_name: str, unit: str, measured: float | None, *, floor: bool = False) -> Check:
+        limit = getattr(limits, budget_name)
+        met = measured is not None and (measured >= limit if floor else measured <= limit)
+        return Check(name, budget_name, unit, measured, getattr(budgets, budget_name), limit, met)
+
+    return [
+        check("One row, every model, p99", "row_latency_ms", "ms", found.inference["bundle"].row.p99_ms),
+        check("Row due to alert, p99", "alert_latency_ms", "ms", found.alert.p99_ms if found.alert else None),
+        *(
+            check(TRAFFIC[name], "packets_per_second", "packets/s", throughput.packets_per_second, floor=True)
+            for name, throughput in found.throughput.items()
+            if name != "capture" or not throughput.whole or throughput.packets >= FEWEST_PACKETS
+        ),
+        check("Peak RSS", "memory_mib", "MiB", found.peak_mib),
+        check("Start-up", "ready_seconds", "s", found.ready_seconds),
+    ]
