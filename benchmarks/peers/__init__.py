@@ -1,0 +1,1 @@
+"""Whole-process `roadwatch replay` beside its peers, in one run. Every program only reads files."""

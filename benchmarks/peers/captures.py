@@ -1,0 +1,89 @@
+"""The two benchmark captures, and the variants made from them."""
+
+import os
+import struct
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from roadwatch.capture.files import read_frames
+from roadwatch.errors import InputError
+from roadwatch.meter.packet import SECOND
+
+NAMES = ("mixed", "flood")
+FILE_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65_535, 1)
+RECORD_HEADER = struct.Struct("<4I")
+ADDRESS_OFFSETS = (26, 30)  # in an untagged Ethernet frame
+SERVER_NETWORK = 2  # the second byte of every server's address
+
+
+def find_or_generate(folder: Path, generator: Path) -> dict[str, Path]:
+    paths = {name: folder / f"{name}.pcap" for name in NAMES}
+    if absent := [path for path in paths.values() if not path.exists()]:
+        if not generator.is_file():
+            raise InputError(f"{absent[0]} is absent, and so is {generator}, which writes it")
+        print(f"writing the captures to {folder}", file=sys.stderr)
+        folder.mkdir(parents=True, exist_ok=True)
+        # An interrupted run must not leave a short capture for the next to measure.
+        with TemporaryDirectory(dir=folder) as drafts:
+            subprocess.run([sys.executable, generator, drafts], check=True)
+            for path in absent:
+                Path(drafts, path.name).replace(path)
+    return paths
+
+
+def time_span(capture: Path) -> tuple[int, int]:
+    """The first and last time stamp, in microseconds."""
+    ends = [frames.records["time"][[0, -1]].tolist() for frames in read_frames([capture])]
+    return ends[0][0], ends[-1][1]
+
+
+@contextmanager
+def padded(capture: Path) -> Iterator[Path]:
+    """With zeros for the bytes that were cut off, since Suricata takes a cut packet for an invalid one."""
+    with _beside(capture) as path:
+        with path.open("wb") as file:
+            file.write(FILE_HEADER)
+            for data, records in read_frames([capture]):
+                for time, offset, captured, length, _ in records.tolist():
+                    file.write(RECORD_HEADER.pack(*divmod(time, SECOND), length, length))
+                    file.write(bytes(data[offset : offset + captured]).ljust(length, b"\0"))
+        yield path
+
+
+@contextmanager
+def lengthened(capture: Path, times: int) -> Iterator[Path]:
+    """Repeated end to end. Each lap has clients of its own, so that state kept for every address would show."""
+    first, last = time_span(capture)
+    lap_seconds = -((first - last) // SECOND)
+    with _beside(capture) as path:
+        with path.open("wb") as file:
+            file.write(FILE_HEADER)
+            for lap in range(times):
+                file.writelines(_shifted(capture, lap * lap_seconds, lap))
+            os.fsync(file.fileno())  # or it would be written back during the measurement
+        yield path
+
+
+def _shifted(capture: Path, seconds: int, networks: int) -> Iterator[bytes]:
+    for frames in read_frames([capture]):
+        data, starts = np.array(frames.data), frames.records["offset"].astype(np.intp)
+        headers = starts - RECORD_HEADER.size
+        stamps = (frames.records["time"] // SECOND + seconds).astype("<u4")
+        data[headers[:, None] + np.arange(4)] = stamps.view("u1").reshape(-1, 4)
+        for offset in ADDRESS_OFFSETS:
+            addresses = starts + offset
+            data[addresses[data[addresses + 1] != SERVER_NETWORK]] += networks
+        yield data[headers[0] :].tobytes()
+
+
+@contextmanager
+def _beside(capture: Path) -> Iterator[Path]:
+    # Gigabytes do not belong in /tmp, which may be memory.
+    with TemporaryDirectory(dir=capture.parent) as folder:
+        yield Path(folder, capture.name)

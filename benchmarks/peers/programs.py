@@ -1,0 +1,103 @@
+"""How each program is run, and what a run costs."""
+
+import importlib.util
+import os
+import resource
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.peers.captures import padded
+from roadwatch.errors import CheckError, InputError
+
+SEARCH_PATH = os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin"])
+NFSTREAM = """
+import sys, nfstream
+print(sum(1 for _ in nfstream.NFStreamer(sys.argv[1], statistical_analysis=True, n_dissections=0, n_meters=1)))
+"""
+SURICATA_RULE = (
+    'alert tcp any any -> any any (msg:"SYN flood"; flags:S; '
+    "threshold:type both, track by_dst, count 1000, seconds 1; sid:1;)\n"
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    cpu_seconds: float  # user and system, of the whole process tree
+    peak_mib: float  # of its largest process
+    output: str
+
+
+@dataclass(frozen=True)
+class Program:
+    command: Callable[[Path, Path], list[str]]  # from a capture and a scratch folder
+    is_installed: Callable[[], object]
+    how_to_install: str
+    prepare: Callable[[Path], AbstractContextManager[Path]] = nullcontext
+
+    def run(self, capture: Path, repeats: int) -> Run:
+        """The median run by CPU time, with the highest peak of any."""
+        with self.prepare(capture.resolve()) as prepared:
+            runs = sorted((self._run_once(prepared) for _ in range(repeats)), key=lambda run: run.cpu_seconds)
+        median = runs[len(runs) // 2]
+        return Run(median.cpu_seconds, max(run.peak_mib for run in runs), median.output)
+
+    def _run_once(self, capture: Path) -> Run:
+        # Linux starts a child's peak at its parent's, so a tiny parent has to stand in between.
+        if not (gnu_time := shutil.which("time")):
+            raise InputError("GNU time is not installed: apt install time")
+        with TemporaryDirectory(dir=capture.parent) as scratch:
+            peak_file, command = Path(scratch, "peak"), self.command(capture, Path(scratch))
+            before = _children_cpu_seconds()
+            done = subprocess.run(
+                [gnu_time, "--format=%M", f"--output={peak_file}", *command],
+                env=os.environ | {"PATH": SEARCH_PATH},
+                capture_output=True,
+                text=True,
+            )
+            if done.returncode:
+                raise CheckError(f"{command[0]} exited {done.returncode} on {capture.name}: {done.stderr[-500:]}")
+            return Run(_children_cpu_seconds() - before, int(peak_file.read_text()) / 1024, done.stdout)
+
+
+def _children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def _suricata(capture: Path, scratch: Path) -> list[str]:
+    rules = scratch / "one.rules"
+    rules.write_text(SURICATA_RULE)
+    options = ["-k", "none", "--runmode", "single", "--set", "unix-command.enabled=no"]
+    return ["suricata", "-r", str(capture), "-l", str(scratch), "-S", str(rules), *options]
+
+
+ROADWATCH = Program(
+    lambda capture, _: [str(Path(sys.executable).with_name("roadwatch")), "replay", str(capture), "--format", "eve"],
+    lambda: True,
+    "make setup",
+)
+PEERS = {
+    # With no -n, softflowd exports to nobody.
+    "softflowd": Program(
+        lambda capture, scratch: ["softflowd", "-d", "-r", str(capture), "-v10", "-cnone", f"-p{scratch}/pid"],
+        lambda: shutil.which("softflowd", path=SEARCH_PATH),
+        "apt install softflowd",
+    ),
+    "suricata": Program(
+        _suricata,
+        lambda: shutil.which("suricata", path=SEARCH_PATH),
+        "apt install suricata, from backports on Debian 12",
+        prepare=padded,
+    ),
+    "nfstream": Program(
+        lambda capture, _: [sys.executable, "-c", NFSTREAM, str(capture)],
+        lambda: importlib.util.find_spec("nfstream"),
+        "pip install '.[peers]'",
+    ),
+}

@@ -1,0 +1,41 @@
+"""The stages that see rows: the models, explanations and incidents."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from roadwatch.detect.incidents import IncidentTracker
+from roadwatch.detect.reasons import reasons_for
+
+
+@pytest.mark.parametrize("size", [1, 256])
+@pytest.mark.parametrize("role", ["gate", "namer", "anomaly"])
+def test_model(benchmark, bundle, rows, role, size):
+    # New rows each call, or the processor would learn the way through the trees.
+    dice = np.random.default_rng(0)
+    batches = itertools.cycle([dice.choice(rows.values, size) for _ in range(200)])
+    model = getattr(bundle, role)
+    assert len(benchmark(lambda: model(next(batches)))) == size
+
+
+def test_explanation(benchmark, bundle, evidence):
+    items = itertools.cycle(evidence)
+
+    def explain():
+        item = next(items)
+        return reasons_for(bundle, item.values, item.class_name)
+
+    assert benchmark(explain)
+
+
+def test_incidents(benchmark, evidence):
+    def gather():
+        tracker = IncidentTracker(lambda case, state, now: None)
+        for item in evidence:
+            tracker.add(item)
+        tracker.finish(evidence[-1].subject.time)
+        return tracker.counters()
+
+    benchmark.extra_info["rows"] = len(evidence)
+    assert benchmark(gather)["total"] > 0

@@ -1,0 +1,86 @@
+"""The comparison with peers must be able to fail, and its captures must be what it says."""
+
+import json
+import shutil
+import sys
+
+import pytest
+from scapy.utils import rdpcap
+
+from benchmarks.peers import captures, targets
+from benchmarks.peers.__main__ import main
+from benchmarks.peers.programs import PEERS, Program, Run
+from roadwatch.api import flows
+from roadwatch.bench import workloads
+from roadwatch.detect.events import time_text
+
+
+def replayed(*openings, cpu=1.0, peak=80.0, packets=100):
+    events = [
+        {"event_type": "alert", "timestamp": time_text(micros), "roadwatch": {"state": "open", "class": name}}
+        for name, micros in openings
+    ]
+    events.append({"event_type": "stats", "stats": {"decoder": {"pkts": packets}}})
+    return Run(cpu, peak, "\n".join(map(json.dumps, events)))
+
+
+@pytest.mark.parametrize(
+    ("capture", "openings", "met"),
+    [
+        ("mixed", [], True),
+        ("mixed", [("Port Scan", 0)], False),
+        ("flood", [("SYN Flood", 1_000_000)], True),
+        ("flood", [("SYN Flood", 1_000_001)], False),
+        ("flood", [("UDP Flood", 0)], False),
+        ("flood", [("SYN Flood", 0)] * 2, False),
+        ("flood", [], False),
+    ],
+)
+def test_incidents(capture, openings, met):
+    assert targets.check_incidents(capture, replayed(*openings), 0).met == met
+
+
+def test_leads_and_memory():
+    peers = {"nfstream": Run(49, 0, ""), "suricata": Run(5, 0, "")}
+    assert [check.met for check in targets.check_leads("flood", replayed(), peers)] == [False, True]
+    assert [targets.check_memory("flood", replayed(peak=peak)).met for peak in (96, 96.1)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("cpu", "peak", "packets", "met"),
+    [(11, 83, 1000, True), (11.1, 80, 1000, False), (10, 85, 1000, False), (9, 80, 900, False)],
+)
+def test_growth(cpu, peak, packets, met):
+    checks = targets.check_growth("mixed", replayed(), replayed(cpu=cpu, peak=peak, packets=packets))
+    assert all(check.met for check in checks) == met
+
+
+def test_a_longer_capture_has_new_clients_and_the_same_servers(tmp_path):
+    capture = workloads.write(tmp_path / "a.pcap", workloads.ordinary(flows=100))
+    with captures.lengthened(capture, 3) as longer:
+        long, (first, last) = list(flows(longer)), captures.time_span(longer)
+    short, (start, end) = list(flows(capture)), captures.time_span(capture)
+    assert (first, len(long)) == (start, 3 * len(short))
+    assert last - first >= 3 * (end - start)
+    assert len({flow["src_ip"] for flow in long}) == 3 * len({flow["src_ip"] for flow in short})
+    assert {flow["dest_ip"] for flow in long} == {flow["dest_ip"] for flow in short}
+
+
+def test_padding_restores_each_packets_length(tmp_path):
+    capture = workloads.write(tmp_path / "a.pcap", workloads.ordinary(flows=5))
+    with captures.padded(capture) as padded:
+        assert [len(packet) for packet in rdpcap(str(padded))] == [packet.wirelen for packet in rdpcap(str(capture))]
+
+
+@pytest.mark.skipif(not shutil.which("time"), reason="GNU time is not installed")
+def test_a_missing_peer_is_a_miss_and_absent_captures_are_generated(tmp_path, monkeypatch, capsys):
+    generator = tmp_path / "generate.py"
+    generator.write_text(
+        "import sys, pathlib\nfrom roadwatch.bench.workloads import flood, write\n"
+        "for name in 'mixed', 'flood': write(pathlib.Path(sys.argv[1], name + '.pcap'), flood(10))"
+    )
+    monkeypatch.setitem(PEERS, "nfstream", Program(None, lambda: False, "install it"))
+    options = [f"--folder={tmp_path}/new", f"--generator={generator}", "--peers=nfstream", "--short", "--repeats=1"]
+    monkeypatch.setattr(sys, "argv", ["peers", *options])
+    assert main() == 1
+    assert "MISS nfstream is not installed" in capsys.readouterr().out
