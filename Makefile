@@ -19,6 +19,28 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+.PHONY: peers stages kit test-kit test-packaging
+WORKLOADS ?= build/workloads
+
+peers: setup .venv/peers
+	$(BIN)/python -m benchmarks.peers --folder $(WORKLOADS) --generator $(SHARED)/tools/make_workloads.py $(ARGS)
+
+stages: setup
+	$(BIN)/pytest benchmarks/stages --benchmark-columns=min,median,max,rounds --benchmark-sort=name $(ARGS)
+
+kit: setup
+	$(BIN)/python export/kit/build.py $(ARGS)
+
+test-kit: kit
+	$(BIN)/pytest tests/installs/test_kit.py
+
+test-packaging: setup
+	$(BIN)/pytest tests/installs/test_packaging.py
+
+# nfstream has no wheel for some machines. The comparison then says that it is missing.
+.venv/peers: .venv/test-tools
+	-$(BIN)/pip install --quiet --no-build-isolation --editable ".[peers]" && touch $@
+
 .venv/agent: pyproject.toml setup.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade "setuptools>=77" "cython>=3.1"
