@@ -19,7 +19,7 @@ extensions = [
 setup(
     packages=[package for root in ROOTS.values() for package in find_packages(root)],
     package_dir={package: f"{root}/{package}" for package, root in ROOTS.items()},
-    package_data={"": ["*.pyi", "py.typed", "*.bundle", "systemd/*"]},
+    package_data={"": ["*.pyi", "py.typed", "*.bundle", "templates/*", "systemd/*"]},
     include_package_data=False,
     ext_modules=cythonize(
         extensions, build_dir="build/cython", include_path=["edge_agent"], compiler_directives=DIRECTIVES

@@ -1,32 +1,93 @@
+"""`roadwatch train`: one pipeline for labelled captures and for flow tables."""
+
 import argparse
-import json
+from collections.abc import Callable, Collection
 from pathlib import Path
 
-from roadwatch.errors import InputError
-from roadwatch_train.captures.fitting import Recipe
-from roadwatch_train.captures.labels import read_labels
-from roadwatch_train.captures.model_card import model_card
-from roadwatch_train.captures.pipeline import make_examples, train_detector
-from roadwatch_train.captures.summary_text import overall_table
+from roadwatch.errors import CheckError
+from roadwatch_train.models.families import FAMILIES
+from roadwatch_train.protocol.presets import IMBALANCE, PRESETS
+from roadwatch_train.report.terminal import summary
+from roadwatch_train.tables.reading import Reading
+from roadwatch_train.workbench.folder import REPORT, new_run
+from roadwatch_train.workbench.pipeline import CAPTURE_ROWS, Options, train
+
+LEAST_ROWS = 100
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", nargs="+", type=Path, metavar="DATA", help="a labels.csv")
-    parser.add_argument("--out", required=True, type=Path, metavar="RUN", help="a new folder for the run")
-    parser.add_argument("--models", default="xgboost", choices=["xgboost"])
-    parser.add_argument("--seed", type=int, default=0)
+    add = parser.add_argument
+    add("data", nargs="+", type=Path, metavar="DATA", help="a labels.csv, or flow tables: CSV, gzip, Parquet, folders")
+    add("--out", required=True, type=Path, metavar="RUN", help="a new folder for the run")
+    add("--overwrite", action="store_true", help="replace a finished run in that folder")
+    add(
+        "--models",
+        type=_some_of(FAMILIES),
+        default=tuple(FAMILIES),
+        metavar="A,B",
+        help=f"default: {', '.join(FAMILIES)}",
+    )
+    add(
+        "--presets",
+        type=_some_of([*PRESETS, "none"]),
+        metavar="A,B",
+        help=f"studies' own protocols to run beside the leak-aware one: {', '.join(PRESETS)} or none; "
+        "default: on tables all, without the slow CNN",
+    )
+    add("--imbalance", choices=IMBALANCE, default="weights", help="default: %(default)s")
+    add(
+        "--max-rows",
+        type=_between(LEAST_ROWS, 10**12),
+        metavar="N",
+        help=f"sample the training part; default: all of a table, {CAPTURE_ROWS:,} of captures' rows",
+    )
+    add("--seed", type=_between(0, 2**31 - 1), default=0, metavar="N", help="default: %(default)s")
+    add = parser.add_argument_group("flow tables").add_argument
+    add(
+        "--all-columns",
+        action="store_true",
+        help="also use columns that the meter lacks; such models cannot be deployed",
+    )
+    add("--windows", action="store_true", help="derive per-source window features; for complete tables only")
+    add("--label-column", metavar="NAME", help="default: Label or Class")
+    add("--benign-label", metavar="TEXT", help="default: Benign or Normal")
+    add("--ignore-clock", action="store_true", help="split as if the table had no times")
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.out.exists() and (not args.out.is_dir() or any(args.out.iterdir())):
-        raise InputError(f"{args.out}: is not empty; name a new folder for the run")
-    captures = [capture for path in args.data for capture in read_labels(path)]
-    recipe = Recipe(seed=args.seed)
-    fitted, results = train_detector(captures, make_examples(captures, recipe), recipe)
-    fitted.save(args.out / "models" / "xgboost")
-    (args.out / "results.json").write_text(json.dumps({"detector": results}, indent=1, allow_nan=False))
-    (args.out / "model-card.md").write_text(model_card(results, args.data), encoding="utf-8")
-    if validation := results["cross_validation"]:
-        print("Cross-validated by network, on real captures:", overall_table(validation["alone"]), sep="\n")
-    print(f"Wrote {args.out}. Next: roadwatch export {args.out} --out BUNDLE")
+    options = Options(
+        models=args.models,
+        presets=args.presets and tuple(name for name in args.presets if name != "none"),
+        imbalance=args.imbalance,
+        max_rows=args.max_rows,
+        all_columns=args.all_columns,
+        windows=args.windows,
+        seed=args.seed,
+        reading=Reading(args.label_column, args.benign_label, args.ignore_clock),
+    )
+    with new_run(args.out, overwrite=args.overwrite) as draft:
+        results = train(args.data, options, draft)
+    print(summary(results))
+    print(f"Wrote {args.out / REPORT}. Next: roadwatch export {args.out} --out BUNDLE")
+    if failed := [failure["step"] for failure in results["failures"]]:
+        raise CheckError(f"the run was written without these steps, which failed: {'; '.join(failed)}")
     return 0
+
+
+def _some_of(known: Collection[str]) -> Callable[[str], tuple[str, ...]]:
+    def names(text: str) -> tuple[str, ...]:
+        given = {name.strip().lower() for name in text.split(",")}
+        if unknown := sorted(given - set(known)):
+            raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(known)}")
+        return tuple(name for name in known if name in given)
+
+    return names
+
+
+def _between(least: int, most: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"{text} is not between {least:,} and {most:,}")
+        return int(text)
+
+    return number

@@ -1,0 +1,81 @@
+"""Labelled rows, whether they came from flow tables or from captures, and the record of what was done to them."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from roadwatch.meter.batch import Values
+
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Scores = NDArray[np.float64]
+Json = dict[str, Any]
+
+
+class Role(Enum):
+    """What a column is, which decides the protocols that may use it. The value says why others leave it out."""
+
+    METERED = "is measured by the meter"
+    UNMETERED = "cannot be reproduced by the meter"
+    WINDOW = "is derived from neighbouring rows"
+    ZERO_FLAG = "is study 2's added flag"
+    CLOCK = "can hold the time of the flow"
+    ADDRESS = "identifies a host"
+    SOURCE_PORT = "identifies a flow"
+    DEST_PORT = "identifies a port"
+    FOREIGN = "is no column of this dialect"
+
+
+class Column(NamedTuple):
+    name: str
+    group: str
+    role: Role
+
+
+@dataclass
+class Audit:
+    entries: list[Json] = field(default_factory=list)
+
+    def add(self, action: str, count: int, what: str, why: str) -> None:
+        """Like entries add up, and one that counts nothing is not kept."""
+        for entry in self.entries:
+            if (entry["action"], entry["what"], entry["why"]) == (action, what, why):
+                entry["count"] += int(count)
+                return
+        if count:
+            self.entries.append({"action": action, "count": int(count), "what": what, "why": why})
+
+
+@dataclass(frozen=True)
+class Dataset:
+    values: Values  # always finite
+    columns: list[Column]
+    labels: Indices  # into `classes`
+    classes: list[str]  # Benign comes first
+    # Never a model's input. Always `file` and `row`. Where known: `start` and `end` in microseconds, `day`,
+    # `direction`. For captures: `network`, and either the `part` that it is in or a `group` to keep together.
+    context: pl.DataFrame
+    source: Json  # the dialect, and all else that gives the columns their meaning
+    files: list[Json]
+    audit: Audit
+
+    def take(self, rows: Indices, names: list[str]) -> Values:
+        known = [column.name for column in self.columns]
+        return self.values[np.ix_(rows, np.array([known.index(name) for name in names], np.intp))]
+
+    def names(self, *roles: Role) -> list[str]:
+        return [column.name for column in self.columns if column.role in roles]
+
+    def counts(self, rows: Indices | slice) -> dict[str, int]:
+        return dict(
+            zip(self.classes, np.bincount(self.labels[rows], minlength=len(self.classes)).tolist(), strict=True)
+        )
+
+
+def fingerprints(values: Values) -> NDArray[np.uint64]:
+    """Equal for equal rows."""
+    return pl.from_numpy(values, orient="row").hash_rows().to_numpy()

@@ -1,0 +1,1 @@
+"""The eight models of the studies: their settings, how each is fitted, and how each is explained."""

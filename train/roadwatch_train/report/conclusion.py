@@ -1,0 +1,158 @@
+"""Which model, how good, and how far to trust it. Each sentence appears only when the results bear it out."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from roadwatch_export.stored.model import BINARY, MULTICLASS
+from roadwatch_train.dataset import Json, Role
+from roadwatch_train.protocol.guards import LABEL_DERIVED, SHORTCUT
+from roadwatch_train.protocol.selection import STRICT, TARGETS
+from roadwatch_train.report.wording import count, decimal, fraction, interval, listing, percent, title
+
+WEAK_RECALL, FEW_ROWS = 0.9, 30
+
+
+class Tile(NamedTuple):
+    value: str
+    name: str
+    detail: str
+
+
+class Caveat(NamedTuple):
+    lead: str
+    text: str
+    warns: bool = True
+
+
+class Conclusion(NamedTuple):
+    headline: str
+    basis: str
+    tiles: list[Tile]
+    caveats: list[Caveat]
+
+
+def conclude(results: Json) -> Conclusion:
+    study, detector = results["study"], results["detector"]
+    caveats = [Caveat("A step failed.", f"{one['step']}: {one['why']}") for one in results["failures"]]
+    caveats += [Caveat(f"{title(name)} was skipped.", f"{why}.") for name, why in results["skipped"].items()]
+    if detector and detector["cross_validation"]:
+        return _of_detector(detector["cross_validation"], caveats)
+    if study and BINARY in study["models"].get(study["selected"][BINARY], {}):
+        return _of_study(results, caveats)
+    why = results.get("no_study") or "no model came through training and testing"
+    return Conclusion("Nothing was measured", f"There is no test figure: {why}.", [], caveats)
+
+
+def _of_detector(validation: Json, caveats: list[Caveat]) -> Conclusion:
+    alone, laid_over = validation["alone"], validation["laid_over"]
+    tiles = [
+        Tile(percent(alone["found_share"], 0), "attacks found", f"95% interval {interval(alone['found_share'], 0)}"),
+        Tile(percent(alone["named_share"], 0), "named rightly", f"95% interval {interval(alone['named_share'], 0)}"),
+        Tile(count(alone["false"]), "false incidents", f"in {alone['benign_captures']} benign captures"),
+        Tile(f"{decimal(alone['median_delay_s'], 1)} s", "median delay", "from an attack's start to its alert"),
+    ]
+    text = "They are optimistic wherever features and settings were chosen with these captures in view."
+    caveats.append(Caveat("These are cross-validated figures.", text))
+    if laid_over:
+        text = f"Laid over another network's traffic, {laid_over['found']} of {laid_over['attacks']} were found."
+        caveats.append(Caveat("Attacks amid ordinary traffic.", text, laid_over["found"] < laid_over["attacks"]))
+    if thin := [name for name, row in alone["classes"].items() if row["attacks"] < 5]:
+        caveats.append(Caveat("Some classes rest on under five attacks:", f"{listing(thin)}."))
+    return Conclusion(
+        f"The XGBoost detector finds {alone['found']} of {alone['attacks']} attacks on networks it has not seen",
+        f"{len(validation['folds'])}-fold cross-validation by network, on real captures only, through the meter, "
+        "the exported models and the incident layer.",
+        tiles,
+        caveats,
+    )
+
+
+def _of_study(results: Json, caveats: list[Caveat]) -> Conclusion:
+    study = results["study"]
+    name, namer = study["selected"][BINARY], study["selected"][MULTICLASS]
+    point = study["models"][name][BINARY]["test"]["at"][STRICT]
+    recall, false = point["recall"], point["false_positives"]
+    tiles = [
+        Tile(percent(recall), "of attack rows caught", f"{fraction(recall)}; 95% interval {interval(recall)}"),
+        Tile(percent(false), "of benign rows flagged", f"{fraction(false)}; 95% interval {interval(false)}"),
+    ]
+    if novel := point["novel"]["recall"]:
+        tiles.append(Tile(percent(novel), "of novel attack rows caught", f"{fraction(novel)} with no copy in training"))
+    if named := study["models"].get(namer, {}).get(MULTICLASS):
+        test = named["test"]
+        detail = f"{title(namer)}, over {len(test['classes'])} classes; accuracy {percent(test['accuracy'])}"
+        tiles.append(Tile(decimal(test["macro"]["f1"], 3), "macro F1 in naming the class", detail))
+    chosen = f"Chosen from {len(study['models'])} models" if len(study["models"]) > 1 else "Fitted"
+    return Conclusion(
+        f"{title(name)} catches {percent(recall)} of attack rows and flags {percent(false)} of benign ones",
+        f"{chosen} and set for {STRICT} false positives on validation rows, then frozen and tested once on "
+        f"{count(study['test_part']['rows'])} other rows.",
+        tiles,
+        [*caveats, *_about_scores(results, name, point), *_about_data(results, name)],
+    )
+
+
+def _about_scores(results: Json, name: str, point: Json) -> Iterator[Caveat]:
+    false, target = point["false_positives"], TARGETS[STRICT]
+    benign = next(iter(results["study"]["split"]["rows"]["validation"].values()))
+    if benign * target < 1:
+        yield Caveat(
+            f"The {STRICT} threshold is a guess.", f"Validation had only {count(benign)} benign rows to set it on."
+        )
+    if false["low"] > target:
+        text = f"{percent(false)} of benign test rows were flagged, against a target of {STRICT}."
+        for facet, tally in point["false_positives_by"].items():
+            worst = max(tally, key=lambda key: tally[key]["hits"])
+            text += f" The {facet} with most is “{worst}” ({tally[worst]['hits']:,} of {false['hits']:,})."
+        yield Caveat("The threshold did not hold.", text)
+    elif false["high"] > target:
+        text = f"{count(false['of'])} benign test rows leave the true rate anywhere from {interval(false)}."
+        yield Caveat(f"Too few rows to confirm {STRICT} false positives.", text)
+    labels = sorted(point["labels"].items(), key=lambda item: item[1]["value"])
+    if weak := [f"{label} ({fraction(found)})" for label, found in labels if found["value"] < WEAK_RECALL]:
+        yield Caveat("Some attacks get through.", f"Caught: {listing(weak)}.")
+    if few := [label for label, found in labels if found["of"] < FEW_ROWS]:
+        yield Caveat(f"Under {FEW_ROWS} test rows say little", f"about {listing(few)}.")
+    if other := _point(results, "random", name):
+        text = f"It gives {_both(other)}. Near-copies of test flows are then in training, so do not quote it."
+        yield Caveat("A random split, for comparison.", text, warns=False)
+
+
+def _about_data(results: Json, name: str) -> Iterator[Caveat]:
+    study, source = results["study"], results["data"]["source"]
+    if study["split"]["method"] in ("duplicates", "capture"):
+        yield Caveat("The split is weaker than it should be.", f"Rows were split {study['split']['description']}.")
+    if source.get("simulated_test"):
+        yield Caveat(
+            "The test traffic is simulated,", "in whole or part, so these figures say nothing of a real network."
+        )
+    if absent := [label for label, rows in study["split"]["rows"]["training"].items() if not rows]:
+        yield Caveat("Never seen in training:", f"{listing(absent)}.")
+    if leaks := [entry["column"] for entry in study["left_out"] if entry["why"] == LABEL_DERIVED]:
+        yield Caveat("A leak was caught.", f"Left out for giving the label away: {listing(leaks)}.", warns=False)
+    used = (one for one in study["single_columns"] if one["used"] and one["balanced_accuracy"] >= SHORTCUT)
+    if shortcut := next(used, None):
+        text = f"{shortcut['column']} alone has a balanced accuracy of {percent(shortcut['balanced_accuracy'], 1)}."
+        yield Caveat("The data has a shortcut.", text)
+    if other := _point(results, "all-columns", name):
+        left = sum(entry["why"] == Role.UNMETERED.value for entry in study["left_out"])
+        text = f"With the {left} that it cannot reproduce, the same model gives {_both(other)}."
+        yield Caveat("Only the meter's columns were used.", text, warns=False)
+    if not study["deployable"]:
+        yield Caveat("These models cannot be deployed.", "The meter cannot reproduce all of their columns.")
+    if source["kind"] == "tables":
+        text = "Training and test rows share hosts and attack tools, so this score does not predict another network."
+        yield Caveat("This is one data set.", text)
+    else:
+        yield Caveat(
+            "Rows are not incidents.", "They are thinned and varied; `roadwatch evaluate` scores whole attacks."
+        )
+
+
+def _point(results: Json, comparison: str, name: str) -> Json | None:
+    model = results["comparisons"].get(comparison, {}).get("models", {}).get(name)
+    return model[BINARY]["test"]["at"][STRICT] if model else None
+
+
+def _both(point: Json) -> str:
+    return f"{percent(point['recall'])} recall at {percent(point['false_positives'])} false positives"

@@ -1,0 +1,18 @@
+const filters = document.querySelector("#case-filters");
+if (filters) {
+  const cases = [...document.querySelectorAll(".case")];
+  const show = () => {
+    const { outcome, label, words } = filters.elements;
+    for (const item of cases) {
+      item.hidden =
+        (outcome.value && item.dataset.outcome !== outcome.value) ||
+        (label.value && item.dataset.label !== label.value) ||
+        !item.textContent.toLowerCase().includes(words.value.toLowerCase());
+    }
+    filters.elements.shown.value = `${cases.filter((item) => !item.hidden).length} of ${cases.length} cases`;
+  };
+  filters.addEventListener("input", show);
+  filters.addEventListener("submit", (event) => event.preventDefault());
+  filters.hidden = false;
+  show();
+}

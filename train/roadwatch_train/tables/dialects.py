@@ -1,0 +1,81 @@
+"""The kinds of flow table. Columns of the same name mean different things in each, so they are never mixed."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from roadwatch_train.dataset import Role
+from roadwatch_train.tables.columns import CIC_FEATURES, CIC_GROUPS, OWN_FEATURES, each, words
+
+LEAST_FEATURES = 8  # a row that names this many is a header
+
+# These count Ethernet padding as payload in some tables, which depends on the link and the point of capture.
+_PADDED = (*CIC_GROUPS["sizes"], "Flow Bytes/s", "Fwd Act Data Pkts", *each("Subflow <> Bytes"))
+_BULKS, _IDLE = CIC_GROUPS["bulks"], each("Idle *")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    name: str
+    title: str
+    flow_cutting: str | None  # how a meter must cut flows to give such rows; None if ours cannot
+    recorded: tuple[date, date] | None = None  # the published table's first and last day
+    zone: int = 0  # hours east of UTC, where it was recorded
+    clock_in_utc: bool = False
+    twelve_hours: bool = False  # with no AM or PM
+    unmetered: tuple[str, ...] = ()
+    clock_columns: tuple[str, ...] = ()
+    credit: str = ""
+
+    def role(self, feature: str) -> Role:
+        if feature in self.clock_columns:
+            return Role.CLOCK
+        return Role.UNMETERED if feature in self.unmetered else Role.METERED
+
+
+_CIC = "Canadian Institute for Cybersecurity (Sharafaldin et al., 2018)"
+_JULY_2017 = date(2017, 7, 3), date(2017, 7, 7)
+
+OWN = Dialect("roadwatch", "roadwatch flows", "roadwatch", clock_in_utc=True)
+ACI = Dialect(
+    *("aci-iot-2023", "ACI-IoT-2023", "first-fin", (date(2023, 10, 30), date(2023, 11, 3)), -4),
+    unmetered=(*_PADDED, *_BULKS),
+    clock_columns=_IDLE,
+    credit="the authors of ACI-IoT-2023",
+)
+CIC_2017 = Dialect(
+    *("cic2017", "CIC-IDS2017 (original)", "first-fin", _JULY_2017, -3),
+    twelve_hours=True,
+    unmetered=(*_PADDED, *_BULKS, *each("<> Header Length"), "Fwd Seg Size Min"),
+    credit=_CIC,
+)
+CIC_2018 = Dialect(
+    *("cic2018", "CSE-CIC-IDS2018", "first-fin", (date(2018, 2, 14), date(2018, 3, 2)), -4),
+    twelve_hours=True,
+    unmetered=_BULKS,
+    credit=f"Communications Security Establishment and {_CIC}",
+)
+IMPROVED = Dialect(
+    *("cic2017-improved", "CIC-IDS2017 (improved)", "fixed-fork", _JULY_2017, -3),
+    clock_in_utc=True,
+    credit=f"{_CIC}; extracted and labelled anew by Engelen, Liu and colleagues",
+)
+# Builds that write the same header cut flows differently, and some put the time in the idle columns.
+UNKNOWN_BUILD = Dialect("cicflowmeter", "CICFlowMeter (unknown build)", None, clock_columns=_IDLE)
+
+
+def is_header(names: list[str]) -> bool:
+    return sum(name in CIC_FEATURES or name in OWN_FEATURES for name in names) >= LEAST_FEATURES
+
+
+def recognise(header: list[str], names: list[str]) -> Dialect:
+    """From the header as it is written, and its standard names."""
+    spelt = {words(name) for name in header}
+    if any(name in OWN_FEATURES for name in names):
+        return OWN
+    if {"Total TCP Flow Time", "Fwd RST Flags", "ICMP Type", "Attempted Category"} & set(names):
+        return IMPROVED
+    if spelt & {words(name) for name in ("Tot Fwd Pkts", "Fwd Pkt Len Max", "Init Fwd Win Byts")}:
+        return CIC_2018
+    if spelt & {words(name) for name in ("Total Backward Packets", "Max Packet Length", "Init_Win_bytes_forward")}:
+        return CIC_2017
+    return ACI if "Connection Type" in names else UNKNOWN_BUILD

@@ -1,0 +1,96 @@
+"""Finds table files, and hands over their header and their cells."""
+
+import csv
+import gzip
+import itertools
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from roadwatch.errors import InputError
+
+SUFFIXES = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".parquet")
+SEPARATORS = ",;\t|"
+TITLE_LINES = 30  # at most, above the header
+BATCH_ROWS = 50_000
+ROW, SURPLUS = "\0row", "\0surplus"  # no header can collide with these
+
+
+class Header(NamedTuple):
+    cells: list[str]
+    line: int  # 0 in a Parquet file
+    separator: str
+
+
+def table_files(paths: Sequence[Path]) -> list[Path]:
+    files: dict[Path, Path] = {}
+    for path in paths:
+        found = [file for file in sorted(path.rglob("*")) if _is_table(file)] if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"{path}: holds no CSV, gzipped CSV or Parquet file")
+        files |= {file.resolve(): file for file in found}
+    return list(files.values())
+
+
+def find_header(path: Path, wanted: Callable[[list[str]], bool]) -> Header | None:
+    """The first line that is a header also shows the separator."""
+    with _reading(path):
+        if _is_parquet(path):
+            cells = list(pl.read_parquet_schema(path))
+            return Header(cells, 0, ",") if wanted(cells) else None
+        opener = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+            for number, line in enumerate(itertools.islice(file, TITLE_LINES), start=1):
+                if "\0" in line:
+                    raise InputError(f'{path}: is not UTF-8 text; save a table as "CSV UTF-8", or name a labels.csv')
+                for separator in SEPARATORS:
+                    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                    if wanted(cells):
+                        return Header(cells, number, separator)
+    return None
+
+
+def cell_batches(path: Path, header: Header) -> Iterator[pl.DataFrame]:
+    """Trimmed text, null where empty, in columns named by position. ROW is the line; SURPLUS is past the header."""
+    positions = [str(position) for position in range(len(header.cells))]
+    with _reading(path):
+        if _is_parquet(path):
+            cells = pl.scan_parquet(path, glob=False).select(
+                *(pl.nth(int(position)).cast(pl.String).alias(position) for position in positions),
+                pl.lit(None, pl.String).alias(SURPLUS),
+            )
+        else:
+            cells = pl.scan_csv(
+                path,
+                glob=False,
+                has_header=False,
+                skip_lines=header.line - 1,
+                separator=header.separator,
+                schema=dict.fromkeys([*positions, SURPLUS], pl.String),
+                missing_columns="insert",
+                truncate_ragged_lines=True,
+                encoding="utf8-lossy",  # the dash in one published file's labels is not UTF-8
+            )
+        text = pl.all().str.strip_chars()
+        cells = cells.select(pl.when(text != "").then(text)).with_row_index(ROW, offset=header.line or 1)
+        yield from cells.filter(pl.col(ROW) > header.line).collect_batches(chunk_size=BATCH_ROWS)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, csv.Error, gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: cannot be read as a table ({str(error).splitlines()[0][:200]})") from error
+
+
+def _is_table(file: Path) -> bool:
+    return file.is_file() and file.name.lower().endswith(SUFFIXES) and not file.name.startswith((".", "~$"))
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() == ".parquet"

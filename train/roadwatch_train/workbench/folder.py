@@ -1,0 +1,55 @@
+"""A run's folder appears whole or not at all, and replaces only an earlier run, only when told to."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from roadwatch.errors import InputError
+from roadwatch_export.stored.run import FROZEN
+
+RESULTS, REPORT, MODEL_CARD = "results.json", "report.html", "model-card.md"
+_OURS = {RESULTS, REPORT, MODEL_CARD, FROZEN, "models", "rows"}
+
+
+@contextmanager
+def new_run(folder: Path, *, overwrite: bool) -> Iterator[Path]:
+    _check(folder, overwrite)
+    place = folder.resolve()
+    draft = place.with_name(f".{place.name}.{os.getpid()}.part")
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+    except BaseException:
+        shutil.rmtree(draft)
+        raise
+    try:
+        _check(folder, overwrite)  # another run may have ended there meanwhile
+    except InputError as error:
+        raise InputError(f"{error}. This run is kept in {draft}") from error
+    place.mkdir(exist_ok=True)
+    _remove([place / name for name in _OURS])
+    # The results come last: they mark the run as finished.
+    for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == RESULTS):
+        shutil.move(entry, place / entry.name)
+    draft.rmdir()
+
+
+def _check(folder: Path, overwrite: bool) -> None:
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not ((folder / RESULTS).is_file() and (folder / FROZEN).is_file()):
+        raise InputError(f"{folder}: is not empty, and holds no run; name a new folder for the run")
+    if not overwrite:
+        raise InputError(
+            f"{folder}: holds a finished run, whose test part has been used; name a new folder, or pass --overwrite"
+        )
+
+
+def _remove(paths: Sequence[Path]) -> None:
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
