@@ -12,7 +12,16 @@ test: setup
 	$(BIN)/pytest
 
 test-slow: setup
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m "slow and not workbench"
+
+# Trains all eight models, the CNN too, and opens their report in the `chromium` on PATH.
+.PHONY: test-workbench
+test-workbench: setup .venv/workbench-tools
+	WORKBENCH_REQUIRED=1 $(BIN)/pytest -m workbench tests/workbench
+
+.venv/workbench-tools: .venv/test-tools
+	$(BIN)/pip install --quiet --no-compile --no-build-isolation --editable ".[cnn,browser]"
+	touch $@
 
 lint: setup
 	$(BIN)/ruff check .

@@ -61,7 +61,12 @@ def test_each_model_learns_is_explained_and_comes_back(run, name):
 
 @pytest.mark.parametrize("width", [1200, 360])
 def test_the_report_works_alone_in_a_browser(run, browser, width):
-    study, page, requests, errors = read_results(run)["study"], browser.new_page(viewport={"width": width, "height": 800}), [], []
+    study, page, requests, errors = (
+        read_results(run)["study"],
+        browser.new_page(viewport={"width": width, "height": 800}),
+        [],
+        [],
+    )
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: errors.append(message.text))
     page.on("pageerror", lambda error: errors.append(error))

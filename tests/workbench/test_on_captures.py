@@ -14,11 +14,13 @@ from roadwatch_train.protocol.splits import split_rows
 from roadwatch_train.simulate import simulate
 from roadwatch_train.workbench.capture_rows import dataset_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def simulated(tmp_path_factory):
     folder = tmp_path_factory.mktemp("captures") / "simulated"
-    simulate(folder, seed=0, per_scene=4, scenes=["arp-sweep", "beacons"])
+    simulate(folder, seed=0, per_scene=4, scenes=["arp-sweep", "browsing"])
     return folder / "labels.csv"
 
 
@@ -49,7 +51,6 @@ def test_simulated_captures_are_split_whole_and_the_report_says_so(simulated, tm
     assert not FrozenRun.open(tmp_path / "run").model("logistic", "binary").source["answers_at_flow_end"]
 
 
-@pytest.mark.slow
 def test_xgboost_brings_the_detector_and_its_incidents(networks, tmp_path):
     alone = train(networks, tmp_path / "run", "--models", "xgboost")["detector"]["cross_validation"]["alone"]
     assert f"finds {alone['found']} of {alone['attacks']} attacks" in (tmp_path / "run" / "report.html").read_text()
@@ -61,8 +62,12 @@ def test_our_own_flows_train_once_they_have_a_label(simulated, tmp_path):
     for capture in read_labels(simulated):
         assert main(["flows", str(capture.path), "--out", str(tmp_path / "flows.csv")]) == 0
         label = capture.attacks[0].name if capture.attacks else "benign"
-        rows += [row | {"label": label} for row in csv.DictReader((tmp_path / "flows.csv").read_text().splitlines())][:40]
-    results = train(write_table(tmp_path / "own.csv", rows), tmp_path / "run", "--models", "logistic", "--presets", "none")
+        rows += [row | {"label": label} for row in csv.DictReader((tmp_path / "flows.csv").read_text().splitlines())][
+            :40
+        ]
+    results = train(
+        write_table(tmp_path / "own.csv", rows), tmp_path / "run", "--models", "logistic", "--presets", "none"
+    )
     assert results["data"]["source"]["dialect"] == "roadwatch"
     assert results["study"]["split"]["method"] == "time"
     assert set(results["study"]["features"]) <= set(FEATURE_NAMES)

@@ -20,7 +20,12 @@ from roadwatch_train.workbench.study import run_study
 
 ROWS = flow_rows()
 CODES = {"BENIGN": 0, "DDoS": 1, "SSH-Patator": 2}
-FEW_TREES = {"forest": {"n_estimators": 4}, "isolation": {"n_estimators": 4}, "xgboost": {"rounds": 4}, "lightgbm": {"rounds": 4}}
+FEW_TREES = {
+    "forest": {"n_estimators": 4},
+    "isolation": {"n_estimators": 4},
+    "xgboost": {"rounds": 4},
+    "lightgbm": {"rounds": 4},
+}
 
 
 @pytest.fixture
@@ -58,7 +63,11 @@ def test_columns_that_the_meter_lacks_are_left_out(prepare):
     experiment = prepare(rows)
     assert experiment.deployable
     assert experiment.data.source["flow_cutting"] == "first-fin"
-    assert set(FEATURES) - set(experiment.columns.features) == {"Fwd RST Flags", "Fwd Packet Length Mean", "Flow Bytes/s"}
+    assert set(FEATURES) - set(experiment.columns.features) == {
+        "Fwd RST Flags",
+        "Fwd Packet Length Mean",
+        "Flow Bytes/s",
+    }
     assert not prepare(rows, PRESETS["study3"]).deployable
 
 

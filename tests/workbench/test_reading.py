@@ -74,7 +74,9 @@ def test_a_spreadsheets_copy_reads_as_the_original(tmp_path, expected, rows, for
 def test_titles_empty_rows_and_repeated_headers_are_passed_over(tmp_path, plain, expected):
     header, *lines = plain.read_text().splitlines()
     path = tmp_path / "flows.csv.gz"
-    path.write_bytes(gzip.compress("\r\n".join(["Tuesday", "", header, ",,,", *lines[:5], header, *lines[5:]]).encode()))
+    path.write_bytes(
+        gzip.compress("\r\n".join(["Tuesday", "", header, ",,,", *lines[:5], header, *lines[5:]]).encode())
+    )
     data = load(path)
     assert content(data) == expected
     assert audited(data).items() >= {"empty rows": 1, "repeated header rows": 1}.items()

@@ -22,7 +22,9 @@ QUICK = ("--presets", "none", "--models", "logistic")
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
-    return write_table(tmp_path_factory.mktemp("data") / "flows.csv", flow_rows({"BENIGN": 150, "DDoS": 110, MARKUP: 20}))
+    return write_table(
+        tmp_path_factory.mktemp("data") / "flows.csv", flow_rows({"BENIGN": 150, "DDoS": 110, MARKUP: 20})
+    )
 
 
 @pytest.fixture(scope="module")
@@ -111,5 +113,7 @@ def test_a_failed_model_and_a_missing_tensorflow_cost_no_other_result(table, tmp
 def test_study_2s_forest_finds_the_password_guessing(tmp_path):
     tables = [str(path) for path in (DATA / "tables" / "cic2017-improved").iterdir() if path.name[:3] in "FTP SSH BEN"]
     assert main(["train", *tables, "--out", str(tmp_path / "run"), "--models", "forest", "--presets", "study2"]) == 0
-    classes = read_results(tmp_path / "run")["comparisons"]["study2"]["models"]["forest"]["multiclass"]["test"]["classes"]
+    classes = read_results(tmp_path / "run")["comparisons"]["study2"]["models"]["forest"]["multiclass"]["test"][
+        "classes"
+    ]
     assert min(classes[label]["recall"]["value"] for label in ("FTP-Patator", "SSH-Patator")) >= 0.99

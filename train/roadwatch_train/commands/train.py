@@ -39,7 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--max-rows",
         type=_between(LEAST_ROWS, 10**12),
         metavar="N",
-        help=f"sample the training part; default: all of a table, {CAPTURE_ROWS:,} of captures' rows",
+        help=f"training rows for every model; default: all of a table or {CAPTURE_ROWS:,} of captures' rows, "
+        "and fewer for the slow models",
     )
     add("--seed", type=_between(0, 2**31 - 1), default=0, metavar="N", help="default: %(default)s")
     add = parser.add_argument_group("flow tables").add_argument

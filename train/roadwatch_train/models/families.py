@@ -17,7 +17,7 @@ class Family(NamedTuple):
     search: tuple[Json, ...] = ()  # changes to them that validation may prefer
     scaled: bool = False
     supervised: bool = True
-    max_rows: int | None = None  # beyond this, time or memory grows for little gain
+    max_rows: int | None = None  # unless the user sets another: it keeps a slow model to minutes on two cores
     cost: tuple[float, float] = (1, 1)  # rough seconds for 100,000 rows, binary and multi-class; for estimates only
 
 
@@ -64,8 +64,8 @@ FAMILIES = {
         fit_cnn,
         {"learning_rate": 0.001, "batch_size": 512, "epochs": 50, "patience": 4, "halving_patience": 2},
         scaled=True,
-        max_rows=100_000,
-        cost=(250, 400),
+        max_rows=10_000,
+        cost=(900, 1200),
     ),
     "isolation": Family(
         "Isolation Forest",

@@ -26,12 +26,16 @@ class Protocol:
     least_class_rows: int = 0
     drawn_rows: int | None = None  # before the split
     max_rows: int | None = None  # of the training part
+    capped: bool = True  # slow models train on a sample
     imbalance: str = "weights"
     logarithm: bool = True  # before standardizing, for the models that need scaling
     search: bool = True
     settings: dict[str, Json] = field(default_factory=dict)  # by model, over its family's
     seed: int = 0
     optimistic: tuple[str, ...] = ()  # the reasons, if it is
+
+    def cap(self, model: str) -> int | None:
+        return FAMILIES[model].max_rows if self.capped else None
 
 
 PRESETS = {

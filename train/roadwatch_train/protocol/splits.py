@@ -14,9 +14,9 @@ from roadwatch_train.protocol.presets import Protocol
 TRAIN, VALIDATION, TEST, PURGED = range(4)
 PART_NAMES = ("training", "validation", "test", "purged")
 METHODS = {
-    "time": "chronological inside each day and label; flows that reach into the next part are purged",
-    "network": "by network, so the test networks are unseen; rows that mix the parts' networks are purged",
-    "capture": "by capture, as there are fewer than three real networks; captures of one network are on both sides",
+    "time": "by time inside each day and label, purging flows that reach into the next part",
+    "network": "by network, purging rows that mix the parts' networks",
+    "capture": "by capture, as there are fewer than three real networks",
     "duplicates": "at random with equal rows kept together, as the table has no usable clock",
     "random": "at random within each label",
 }
@@ -53,8 +53,10 @@ def split_rows(data: Dataset, protocol: Protocol) -> Split:
     for part, share in enumerate(protocol.shares):
         for what, found in (("benign row", labels == 0), ("attack", labels > 0)):
             if share and not found[parts == part].any():
+                hint = "; pass --ignore-clock for a weaker split without times" if method == "time" else ""
                 raise InputError(
-                    f"the {PART_NAMES[part]} part would hold no {what}: there are too few to split {METHODS[method]}"
+                    f"the {PART_NAMES[part]} part would hold no {what}: there are only {found.sum():,}, "
+                    f"and rows are split {METHODS[method]}{hint}"
                 )
     return Split(method, *(rows[parts == part] for part in range(len(PART_NAMES))))
 

@@ -21,7 +21,7 @@ from roadwatch_train.protocol.selection import merit, thresholds_for, validate
 
 BINARY_CLASSES = [BENIGN, "Attack"]
 SEARCH_ROWS = 40_000  # a larger training part is searched on a sample, then fitted whole
-STOPPING_ROWS = 20_000
+STOPPING_ROWS = 4_000
 
 
 class Trained(NamedTuple):
@@ -41,7 +41,7 @@ class Trainer:
     def fit(self, name: str, task: str) -> Trained:
         family = FAMILIES[name]
         base = family.settings | self.protocol.settings.get(name, {})
-        rows = self._sample(np.arange(len(self.train.labels)), family.max_rows)
+        rows = self._sample(np.arange(len(self.train.labels)), self.protocol.cap(name))
         if not (self.protocol.search and family.search):
             return self._fit(name, task, base, rows)
         few = self._sample(rows, SEARCH_ROWS)

@@ -27,7 +27,8 @@ _VARIANTS = {
 
 def _key(label: str) -> str:
     # The dash after "Web Attack" has been through every wrong encoding.
-    return "".join(words(re.sub(r"(?i)^(web\s*attack)[^a-z]+", r"\1 ", label, flags=re.ASCII)))
+    label = re.sub(r"(?i)^(web\s*attack)[^a-z]+", r"\1 ", label, flags=re.ASCII)
+    return label if "\ufffd" in label else "".join(words(label))
 
 
 _KNOWN = {_key(name): name for name in (BENIGN, *KNOWN_CLASSES, *_PUBLISHED)}

@@ -27,7 +27,8 @@ from roadwatch_train.tables.files import find_header
 from roadwatch_train.tables.reading import Reading, read_tables
 from roadwatch_train.workbench.capture_rows import dataset_of
 from roadwatch_train.workbench.folder import MODEL_CARD, REPORT, RESULTS
-from roadwatch_train.workbench.study import restricted, run_study
+from roadwatch_train.workbench.progress import Progress
+from roadwatch_train.workbench.study import run_study
 
 RESULTS_FORMAT = 1
 DETECTOR = "xgboost"  # on captures, this name also brings the deployed gate, namer and anomaly model
@@ -67,10 +68,10 @@ def train(paths: Sequence[Path], options: Options, folder: Path) -> Json:
     label_files = _label_files(paths)
     results |= _on_captures(label_files, options, folder) if label_files else _on_tables(paths, options, folder)
     results |= {"frozen": sha256_of(folder / FROZEN), "seconds": time.monotonic() - began}
-    text = json.dumps(results, indent=1, allow_nan=False)
-    (folder / RESULTS).write_text(text)
-    # From the text, so that the page can show nothing that results.json lacks.
-    (folder / REPORT).write_text(render_report(json.loads(text)), encoding="utf-8")
+    stored = json.loads(json.dumps(results, allow_nan=False))  # the page can show nothing that results.json lacks
+    with Progress(planned=0, failures=results["failures"]).step("the report"):
+        (folder / REPORT).write_text(render_report(stored), encoding="utf-8")
+    (folder / RESULTS).write_text(json.dumps(results, indent=1, allow_nan=False))
     return results
 
 
@@ -107,9 +108,10 @@ def _on_captures(label_files: list[Path], options: Options, folder: Path) -> Jso
         fitted.save(folder / "models" / DETECTOR)
         (folder / MODEL_CARD).write_text(model_card(results["detector"], label_files), encoding="utf-8")
     data = dataset_of(captures, examples)
-    options = replace(options, presets=options.presets or (), max_rows=options.max_rows or CAPTURE_ROWS)
+    options = replace(options, presets=options.presets or ())
+    protocol = replace(_protocol(options), search=False, max_rows=options.max_rows or CAPTURE_ROWS)
     try:
-        main = Experiment.prepare(data, replace(_protocol(options), search=False))
+        main = Experiment.prepare(data, protocol)
     except InputError as error:
         if not results:
             raise
@@ -121,7 +123,11 @@ def _on_captures(label_files: list[Path], options: Options, folder: Path) -> Jso
 
 def _protocol(options: Options) -> Protocol:
     protocol = Protocol(
-        models=options.models, imbalance=options.imbalance, max_rows=options.max_rows, seed=options.seed
+        models=options.models,
+        imbalance=options.imbalance,
+        max_rows=options.max_rows,
+        capped=not options.max_rows,
+        seed=options.seed,
     )
     return replace(protocol, roles=(*protocol.roles, Role.UNMETERED)) if options.all_columns else protocol
 
@@ -130,8 +136,13 @@ def _study(main: Experiment, options: Options, folder: Path) -> Json:
     """Unless presets are asked for by name, a slow model is fitted under the leak-aware protocol only."""
     refitted = [name for name in options.models if options.presets or name not in SLOW_TO_REFIT]
     names = PRESETS if options.presets is None else options.presets
-    presets = [restricted(PRESETS[name], refitted, options.max_rows) for name in names]
+    presets = [_restricted(PRESETS[name], refitted, main.protocol) for name in names]
     return {"data": _describe(main.data), **run_study(main, presets, refitted, folder)}
+
+
+def _restricted(preset: Protocol, models: Sequence[str], main: Protocol) -> Protocol:
+    wanted = tuple(name for name in preset.models if name in models)
+    return replace(preset, models=wanted, max_rows=main.max_rows, capped=main.capped)
 
 
 def _describe(data: Dataset) -> Json:

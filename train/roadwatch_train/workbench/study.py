@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from roadwatch.errors import InputError
@@ -105,11 +104,7 @@ def _compare(data: Dataset, protocol: Protocol, progress: Progress) -> Json:
 def _cost(data: Dataset, protocol: Protocol, name: str, task: str) -> float:
     family = FAMILIES[name]
     rows = min(len(data.labels), protocol.drawn_rows or len(data.labels)) * protocol.shares[0]
-    rows = min(rows, protocol.max_rows or rows, family.max_rows or rows)
+    rows = min(rows, protocol.max_rows or rows, protocol.cap(name) or rows)
     if protocol.search and family.search:
         rows += min(rows, SEARCH_ROWS) * (len(family.search) + (rows > SEARCH_ROWS))
     return 0.2 + family.cost[task != BINARY] * rows / 100_000
-
-
-def restricted(preset: Protocol, models: Sequence[str], max_rows: int | None) -> Protocol:
-    return replace(preset, models=tuple(name for name in preset.models if name in models), max_rows=max_rows)
