@@ -5,12 +5,12 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 
 from roadwatch.detect.classes import BENIGN, KNOWN_CLASSES
 from roadwatch.errors import InputError
+from roadwatch_train.captures.label_times import to_seconds
 
 SIMULATED = "simulated"  # the network of everything that `roadwatch simulate` writes
 SEPARATORS = ",;\t"
@@ -112,22 +112,10 @@ def _attack(row: dict[str, str], spellings: dict[str, str]) -> Attack:
         ),
         stations=tuple(int(re.sub("[:-]", "", host), 16) for host in attackers if MAC.fullmatch(host)),
         victims=tuple(ip_network(host, strict=False) for host in row.get("victim", "").split() if host != "*"),
-        start=_seconds(row.get("start") or "0"),
-        end=_seconds(row["end"]) if row.get("end") else math.inf,
+        start=to_seconds(row.get("start") or "0"),
+        end=to_seconds(row["end"]) if row.get("end") else math.inf,
         required=YES_OR_NO[required],
     )
     if attack.end < attack.start:
         raise ValueError("the attack ends before it starts")
     return attack
-
-
-def _seconds(text: str) -> float:
-    if re.fullmatch(r"\d+([.,]\d+)?", text):
-        return float(text.replace(",", "."))
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise ValueError(
-            f"the time {text!r} is neither plain epoch seconds nor ISO 8601 (2026-03-02T08:15:04Z)"
-        ) from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -17,13 +17,19 @@ class Family(NamedTuple):
     search: tuple[Json, ...] = ()  # changes to them that validation may prefer
     scaled: bool = False
     supervised: bool = True
+    one_core: bool = False  # so its two tasks are fitted at once
     max_rows: int | None = None  # unless the user sets another: it keeps a slow model to minutes on two cores
     cost: tuple[float, float] = (1, 1)  # rough seconds for 100,000 rows, binary and multi-class; for estimates only
 
 
 FAMILIES = {
     "tree": Family(
-        "Decision tree", fitters.fit_tree, {"max_depth": 20}, ({"max_depth": 10}, {"min_samples_leaf": 5}), cost=(3, 5)
+        "Decision tree",
+        fitters.fit_tree,
+        {"max_depth": 20},
+        ({"max_depth": 10}, {"min_samples_leaf": 5}),
+        one_core=True,
+        cost=(8, 2),
     ),
     "forest": Family(
         "Random forest",
@@ -37,7 +43,7 @@ FAMILIES = {
         fitters.fit_xgboost,
         {"rounds": 100, "max_depth": 10, "learning_rate": 0.1},
         ({"max_depth": 6, "colsample_bytree": 0.5},),
-        cost=(3, 25),
+        cost=(2, 20),
     ),
     "lightgbm": Family(
         "LightGBM",

@@ -10,12 +10,14 @@ from roadwatch_train.models.fitters import ATTACK_SHARE
 
 IMBALANCE = ("weights", "smote", "both", "none")
 MEASURED = (Role.METERED, Role.UNMETERED)
+LEAK_AWARE = "leak-aware"
+COMPARISON_ROWS = 100_000  # so that the protocols beside it do not multiply a large run's time
 _RANDOM_SPLIT = "a random split puts near-copies of test flows in training"
 
 
 @dataclass(frozen=True)
 class Protocol:
-    name: str = "leak-aware"
+    name: str = LEAK_AWARE
     title: str = "Leak-aware"
     models: tuple[str, ...] = tuple(FAMILIES)
     tasks: tuple[str, ...] = (BINARY, MULTICLASS)
@@ -26,7 +28,7 @@ class Protocol:
     least_class_rows: int = 0
     drawn_rows: int | None = None  # before the split
     max_rows: int | None = None  # of the training part
-    capped: bool = True  # slow models train on a sample
+    capped: bool = True  # slow models and comparisons train on a sample
     imbalance: str = "weights"
     logarithm: bool = True  # before standardizing, for the models that need scaling
     search: bool = True
@@ -35,7 +37,9 @@ class Protocol:
     optimistic: tuple[str, ...] = ()  # the reasons, if it is
 
     def cap(self, model: str) -> int | None:
-        return FAMILIES[model].max_rows if self.capped else None
+        """The most rows that a model is fitted to, unless the user has said how many."""
+        limits = (FAMILIES[model].max_rows, None if self.name == LEAK_AWARE else COMPARISON_ROWS)
+        return min(filter(None, limits), default=None) if self.capped else None
 
 
 PRESETS = {
@@ -76,7 +80,7 @@ PRESETS = {
 
 
 def on_random_split(protocol: Protocol, settings: dict[str, Json]) -> Protocol:
-    """The same models, settings and columns, so that the split is the only difference."""
+    """The same models, settings and columns, so that the split makes the difference."""
     changes: Json = {"models": tuple(settings), "tasks": (BINARY,), "search": False, "settings": settings}
     return replace(
         protocol, name="random", title="Random split", split="random", optimistic=(_RANDOM_SPLIT,), **changes

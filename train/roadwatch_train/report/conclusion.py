@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from roadwatch_export.stored.model import BINARY, MULTICLASS
-from roadwatch_train.dataset import Json, Role
+from roadwatch_train.dataset import Json
 from roadwatch_train.protocol.guards import LABEL_DERIVED, SHORTCUT
 from roadwatch_train.protocol.selection import STRICT, TARGETS
 from roadwatch_train.report.wording import count, decimal, fraction, interval, listing, percent, title
@@ -135,7 +135,7 @@ def _about_data(results: Json, name: str) -> Iterator[Caveat]:
         text = f"{shortcut['column']} alone has a balanced accuracy of {percent(shortcut['balanced_accuracy'], 1)}."
         yield Caveat("The data has a shortcut.", text)
     if other := _point(results, "all-columns", name):
-        left = sum(entry["why"] == Role.UNMETERED.value for entry in study["left_out"])
+        left = len(results["comparisons"]["all-columns"]["features"]) - len(study["features"])
         text = f"With the {left} that it cannot reproduce, the same model gives {_both(other)}."
         yield Caveat("Only the meter's columns were used.", text, warns=False)
     if not study["deployable"]:

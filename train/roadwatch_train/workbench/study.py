@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from roadwatch.errors import InputError
@@ -49,11 +50,16 @@ def run_study(main: Experiment, presets: Sequence[Protocol], refitted: Sequence[
 def _fit_and_save(main: Experiment, folder: Path, progress: Progress) -> dict[str, Json]:
     trainer, protocol = main.trainer(), main.protocol
     models: dict[str, Json] = {}
-    for name, task in jobs_of(protocol):
-        with progress.step(f"{name}, {task}", _cost(main.data, protocol, name, task)):
-            model, facts = trainer.fit(name, task)
-            model.save(folder / "models" / name / task)
-            models.setdefault(name, {})[task] = facts
+    jobs = jobs_of(protocol)
+    with ThreadPoolExecutor(1) as spare_core:
+        ahead = {
+            job: spare_core.submit(trainer.fit, *job) for job in jobs if FAMILIES[job[0]].one_core and job[1] != BINARY
+        }
+        for name, task in jobs:
+            with progress.step(f"{name}, {task}", _cost(main.data, protocol, name, task)):
+                model, facts = ahead[name, task].result() if (name, task) in ahead else trainer.fit(name, task)
+                model.save(folder / "models" / name / task)
+                models.setdefault(name, {})[task] = facts
     trainer.validation.save(folder, VALIDATION)
     main.rows(sample(main.split.train, main.data.labels, CALIBRATION_ROWS, protocol.seed)).save(folder, CALIBRATION)
     return models
