@@ -59,13 +59,21 @@ def expected(plain):
     [
         (ROWS, {"delimiter": "\t", "encoding": "utf-8-sig", "quoting": csv.QUOTE_ALL}),
         (changed(FEATURES, lambda value: str(value).replace(".", ",")), {"delimiter": ";"}),
-        (changed(FEATURES, lambda value: f"{value:,}"), {}),
+        (changed(FEATURES, lambda value: f"{value:,}"), {"lineterminator": "\r"}),
         (changed(FEATURES, lambda value: f"{value:,}".translate({44: ".", 46: ","})), {"delimiter": ";"}),
         ([{f" {name.upper()} ": f" {cell} ".lower() for name, cell in reversed(row.items())} for row in ROWS], {}),
         (dated("%m/%d/%Y %I:%M:%S %p"), {}),
         (dated("%d.%m.%y %H:%M:%S"), {}),
     ],
-    ids=["tabs, BOM, quotes", "decimal comma", "grouped", "grouped by points", "case, spaces, order", "US", "German"],
+    ids=[
+        "tabs, BOM, quotes",
+        "decimal comma",
+        "grouped, CR",
+        "grouped by points",
+        "case, spaces, order",
+        "US",
+        "German",
+    ],
 )
 def test_a_spreadsheets_copy_reads_as_the_original(tmp_path, expected, rows, form):
     assert content(load(write_table(tmp_path / "copy.csv", rows, **form))) == expected
@@ -123,6 +131,12 @@ def test_dirt_is_dropped_or_repaired_and_counted(tmp_path):
 def test_what_cannot_be_read_is_refused_by_its_cause(tmp_path, rows, form, message):
     with pytest.raises(InputError, match=message):
         load(write_table(tmp_path / "bad.csv", rows, **form))
+
+
+def test_a_line_with_too_many_cells_is_refused(tmp_path, plain):
+    (tmp_path / "long.csv").write_text(plain.read_text().replace("DDoS", "DDoS,1,2,3"))
+    with pytest.raises(InputError, match="line 14: has more cells"):
+        load(tmp_path / "long.csv")
 
 
 def test_dialects_are_not_mixed(tmp_path):

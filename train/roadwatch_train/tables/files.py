@@ -24,6 +24,7 @@ class Header(NamedTuple):
     cells: list[str]
     line: int  # 0 in a Parquet file
     separator: str
+    line_end: str = "\n"
 
 
 def table_files(paths: Sequence[Path]) -> list[Path]:
@@ -43,14 +44,14 @@ def find_header(path: Path, wanted: Callable[[list[str]], bool]) -> Header | Non
             cells = list(pl.read_parquet_schema(path))
             return Header(cells, 0, ",") if wanted(cells) else None
         opener = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+        with opener(path, "rt", encoding="utf-8-sig", errors="replace", newline="") as file:
             for number, line in enumerate(itertools.islice(file, TITLE_LINES), start=1):
                 if "\0" in line:
                     raise InputError(f'{path}: is not UTF-8 text; save a table as "CSV UTF-8", or name a labels.csv')
                 for separator in SEPARATORS:
                     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
                     if wanted(cells):
-                        return Header(cells, number, separator)
+                        return Header(cells, number, separator, "\r" if line.endswith("\r") else "\n")
     return None
 
 
@@ -70,6 +71,7 @@ def cell_batches(path: Path, header: Header) -> Iterator[pl.DataFrame]:
                 has_header=False,
                 skip_lines=header.line - 1,
                 separator=header.separator,
+                eol_char=header.line_end,
                 schema=dict.fromkeys([*positions, SURPLUS], pl.String),
                 missing_columns="insert",
                 truncate_ragged_lines=True,

@@ -1,6 +1,7 @@
 """One spelling for each label."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from roadwatch.detect.classes import BENIGN, KNOWN_CLASSES
@@ -25,10 +26,14 @@ _VARIANTS = {
 }
 
 
+def _folded(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).split()).casefold()
+
+
 def _key(label: str) -> str:
     # The dash after "Web Attack" has been through every wrong encoding.
     label = re.sub(r"(?i)^(web\s*attack)[^a-z]+", r"\1 ", label, flags=re.ASCII)
-    return label if "\ufffd" in label else "".join(words(label))
+    return label if "\ufffd" in label else "".join(words(_folded(label)))
 
 
 _KNOWN = {_key(name): name for name in (BENIGN, *KNOWN_CLASSES, *_PUBLISHED)}
@@ -48,7 +53,3 @@ def standard_labels(written: Iterable[str], benign: str | None = None) -> dict[s
         else:
             standard[label] = own.setdefault(_folded(label), " ".join(label.split()))
     return standard
-
-
-def _folded(label: str) -> str:
-    return " ".join(label.split()).casefold()
