@@ -63,3 +63,13 @@ test-packaging: setup
 .venv/compiled: .venv/agent $(CYTHON_SOURCES)
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
+
+.PHONY: test-live bench-live
+
+test-live: setup
+	tests/live/prepare.sh
+	$(BIN)/pytest -m live
+
+bench-live: setup
+	tests/live/prepare.sh
+	PYTHONPATH=tests $(BIN)/python benchmarks/live.py

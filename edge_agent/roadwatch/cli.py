@@ -16,6 +16,15 @@ UNIT_COMMANDS = {
     "replay": "find the incidents in capture files",
     "flows": "write one CSV row per flow in capture files",
     "bench": "measure this machine against the budgets",
+    "run": "watch live interfaces",
+    "install": "install and start the systemd service",
+    "uninstall": "stop and remove the service",
+    "status": "say whether the running agent is healthy, and what it has seen",
+    "test-alert": "send a marked alert through every output",
+    "update": "give the service a signed bundle",
+    "rollback": "return the service to the bundle before",
+    "keygen": "make a key pair for signing bundles",
+    "sign": "sign a bundle",
 }
 WORKSTATION_COMMANDS = {
     "simulate": "write labelled, simulated captures",

@@ -1,5 +1,6 @@
 """The whole path, from frames to events. It opens nothing and reads no clock, so replay and live capture share it."""
 
+from collections.abc import Callable
 from typing import Any
 
 from roadwatch.capture.frames import Frames
@@ -10,18 +11,31 @@ from roadwatch.detect.scoring import find_evidence
 from roadwatch.meter.batch import Rows
 from roadwatch.meter.decode import Decoder
 from roadwatch.meter.meter import Meter
-from roadwatch.meter.packet import Packets
-from roadwatch.meter.settings import MeterLimits
+from roadwatch.meter.packet import SECOND, Packets
+from roadwatch.meter.settings import FlowRules, MeterLimits
+
+WINDING_STEP = 1800 * SECOND  # the longest silence that the meter's clock counts in full
 
 
 class Detector:
     """Each method that is given packets or time returns the alerts that they brought."""
 
-    def __init__(self, bundle: Bundle, *, host: str, limits: MeterLimits | None = None) -> None:
+    def __init__(
+        self,
+        bundle: Bundle,
+        *,
+        host: str,
+        limits: MeterLimits | None = None,
+        screen: Callable[[Packets], None] | None = None,
+    ) -> None:
+        """`screen` sees each batch first, and may keep a packet from the meter by clearing its kind."""
         self.bundle = bundle
         self.host = host
         self._decoder = Decoder()
-        self._meter = Meter(bundle.manifest.rules, limits or MeterLimits(), self._score)
+        self._screen = screen
+        self._limits = limits or MeterLimits()
+        self._meter = Meter(bundle.manifest.rules, self._limits, self._score)
+        self._former_counts: dict[str, dict[str, int]] = {}  # of meters that have been replaced
         self._incidents = IncidentTracker(self._report)
         self._alerts: list[Event] = []
 
@@ -34,6 +48,8 @@ class Detector:
         return self.feed_packets(self._decoder.decode(frames))
 
     def feed_packets(self, packets: Packets) -> list[Event]:
+        if self._screen:
+            self._screen(packets)
         self._meter.feed(packets)
         return self._collect()
 
@@ -48,8 +64,32 @@ class Detector:
         self._incidents.finish(self._meter.now)
         return self._collect()
 
+    def reconfigure(self, bundle: Bundle, *, host: str, limits: MeterLimits) -> list[Event]:
+        """Open incidents carry on. So do flows and windows, unless the rules or the limits differ."""
+        if (bundle.manifest.rules, limits) != (self.bundle.manifest.rules, self._limits):
+            self._replace_meter(bundle.manifest.rules, limits)
+        self.bundle, self.host, self._limits = bundle, host, limits
+        return self._collect()
+
     def counters(self) -> dict[str, Any]:
-        return {"decoder": self._decoder.counters(), **self._meter.counters(), "incidents": self._incidents.counters()}
+        return {"decoder": self._decoder.counters(), **self._meter_counts(), "incidents": self._incidents.counters()}
+
+    def _meter_counts(self) -> dict[str, dict[str, int]]:
+        return {
+            group: {name: count + self._former_counts.get(group, {}).get(name, 0) for name, count in counts.items()}
+            for group, counts in self._meter.counters().items()
+        }
+
+    def _replace_meter(self, rules: FlowRules, limits: MeterLimits) -> None:
+        self._meter.finish()
+        self._former_counts = self._meter_counts()
+        now, stamp = self._meter.now, self.stamp
+        del self._meter  # first, so that two never take memory at once
+        self._meter = Meter(rules, limits, self._score)
+        # Incidents keep time by the meter, so the new one is wound on to where the old one was.
+        if elapsed := now - self._meter.now:
+            for moment in (*range(stamp - elapsed, stamp, WINDING_STEP), stamp):
+                self._meter.advance(moment)
 
     def _score(self, rows: Rows) -> None:
         for evidence in find_evidence(self.bundle, rows):

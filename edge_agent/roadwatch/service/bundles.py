@@ -30,6 +30,10 @@ class Chosen(NamedTuple):
     def source(self) -> str:
         return "packaged" if self.path == DEFAULT_BUNDLE else self.path.stem
 
+    @property
+    def problems(self) -> list[str]:
+        return [f"a bundle was refused, so the {self.source} one is in use: {why}" for why in self.refusals]
+
 
 def installed_bundle(layout: Layout = SYSTEM) -> Chosen:
     """The bundle that the service would load now. Signatures are checked each time."""
@@ -95,12 +99,12 @@ def changing(layout: Layout) -> Iterator[None]:
         os.close(folder)
 
 
-def promote(content: bytes, layout: Layout) -> None:
+def promote(content: bytes, bundle_id: str, layout: Layout) -> None:
     """Make `content` current. A power cut at any point leaves the new bundle in use, or the one before."""
     current, previous = layout.bundles / CURRENT, layout.bundles / PREVIOUS
-    if installed_bundle(layout).path == current:
-        if read_bundle(current) == content:
-            return  # a repeated update must not cost the bundle to roll back to
+    in_use = installed_bundle(layout)
+    # The same bundle again, perhaps under a new key, must not cost the one to roll back to.
+    if in_use.path == current and in_use.bundle.id != bundle_id:
         current.replace(previous)
     write_durably(current, content)
 

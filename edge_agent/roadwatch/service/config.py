@@ -16,6 +16,7 @@ from roadwatch.service.layout import SYSTEM, Layout
 
 FORMAT_VERSION = 1
 MAX_BYTES = 256 * 1024
+MAX_EVE_FILES = 100
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,12 @@ SECTIONS: dict[str, tuple[type, dict[str, values.Checker]]] = {
     "journal": (Journal, {"enabled": values.flag}),
     "eve": (
         Eve,
-        {"enabled": values.flag, "path": values.path, "file_mib": values.whole(1, 1024), "files": values.whole(2, 100)},
+        {
+            "enabled": values.flag,
+            "path": values.path,
+            "file_mib": values.whole(1, 1024),
+            "files": values.whole(2, MAX_EVE_FILES),
+        },
     ),
     "syslog": (
         Syslog,

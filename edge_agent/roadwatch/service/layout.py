@@ -35,6 +35,10 @@ class Layout:
         return self.root / "var/lib/roadwatch"
 
     @property
+    def last_good_config(self) -> Path:
+        return self.state / "last-good.toml"
+
+    @property
     def logs(self) -> Path:
         return self.root / "var/log/roadwatch"
 

@@ -10,9 +10,9 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
-Checker = Callable[[Any], Any]
+from roadwatch.capture.ring_interfaces import MAX_INTERFACES
 
-MAX_INTERFACES = 64
+Checker = Callable[[Any], Any]
 
 
 def flag(value: Any) -> bool:

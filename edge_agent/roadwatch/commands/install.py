@@ -1,0 +1,24 @@
+import argparse
+from pathlib import Path
+
+from roadwatch.service.control import ask
+from roadwatch.service.installer import install
+from roadwatch.service.layout import add_root_option
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--trust", action="append", default=[], type=Path, metavar="KEY", help="a public key that may sign bundles"
+    )
+    add_root_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    install(args.layout, args.trust)
+    if args.layout.is_system:
+        from roadwatch.service.status_text import status_text
+
+        print(status_text(ask(args.layout, "status")))
+    else:
+        print(f"Installed and enabled in {args.layout.root}.")
+    return 0

@@ -1,0 +1,24 @@
+import argparse
+import os
+from pathlib import Path
+
+from roadwatch.errors import InputError
+from roadwatch.service.files import write_durably
+from roadwatch.service.signatures import key_id, new_key, private_pem, public_pem
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", default="roadwatch", metavar="NAME", help="write NAME.key and NAME.pub (%(default)s)")
+
+
+def run(args: argparse.Namespace) -> int:
+    private, public = (Path(args.out.removesuffix(".key") + suffix) for suffix in (".key", ".pub"))
+    for path in (private, public):
+        if os.path.lexists(path):
+            raise InputError(f"{path}: is already there, and a key is never overwritten; choose another --out")
+    key = new_key()
+    write_durably(private, private_pem(key), 0o600)
+    write_durably(public, public_pem(key.public_key()))
+    print(f"Made key {key_id(key.public_key())}. Keep {private} secret, and off the units.")
+    print(f"On each unit: roadwatch install --trust {public.name}")
+    return 0

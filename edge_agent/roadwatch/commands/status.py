@@ -1,0 +1,21 @@
+import argparse
+import json
+
+from roadwatch.service.control import ask
+from roadwatch.service.layout import add_root_option
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print a heartbeat, with the recent alerts added")
+    add_root_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    status = ask(args.layout, "status", seconds=15)
+    if args.json:
+        print(json.dumps(status))
+    else:
+        from roadwatch.service.status_text import status_text
+
+        print(status_text(status))
+    return 0 if status["stats"]["health"]["healthy"] else 1

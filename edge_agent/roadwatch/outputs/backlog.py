@@ -1,0 +1,56 @@
+"""Events that wait for one output. Adding one never waits, and the oldest give way when there is no room."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable
+from itertools import islice
+
+MEMORY_LINES = 1024
+
+
+class Backlog:
+    """Holds EVE lines by number. Of heartbeats it keeps only the latest."""
+
+    def __init__(self) -> None:
+        self.changed = threading.Condition()
+        self.dropped = 0
+        self.error: str | None = None
+        self._lines: OrderedDict[int, str] = OrderedDict()
+        self._next = 0
+        self._heartbeat = -1
+
+    def __len__(self) -> int:
+        """Alerts that wait."""
+        with self.changed:
+            return len(self._lines) - (self._heartbeat in self._lines)
+
+    def put(self, line: str, *, heartbeat: bool = False) -> None:
+        with self.changed:
+            if heartbeat:
+                self.drop_heartbeat()
+                self._heartbeat = self._next
+            self._lines[self._next] = line
+            self._next += 1
+            if len(self._lines) > MEMORY_LINES:
+                self.dropped += self._lines.popitem(last=False)[0] != self._heartbeat
+            self.changed.notify_all()
+
+    def has_any(self) -> bool:
+        return bool(self._lines)
+
+    def oldest(self, count: int) -> dict[int, str]:
+        """They stay until they are removed."""
+        with self.changed:
+            return dict(islice(self._lines.items(), count))
+
+    def remove(self, numbers: Iterable[int]) -> None:
+        with self.changed:
+            for number in numbers:
+                self._lines.pop(number, None)
+
+    def drop_heartbeat(self) -> None:
+        with self.changed:
+            self._lines.pop(self._heartbeat, None)
+
+    def flush(self, seconds: float) -> None:
+        """Keep for the next run whatever can be kept."""

@@ -1,0 +1,63 @@
+"""Connections to the fleet's servers. Credentials are read for each one, so they can be renewed in place."""
+
+import logging
+import socket
+import ssl
+import stat
+from pathlib import Path
+
+from roadwatch.service.config import Mqtt, Syslog
+from roadwatch.service.own_traffic import OwnTraffic
+
+TIMEOUT_SECONDS = 15
+MAX_SECRET_BYTES = 65535  # MQTT's limit
+
+log = logging.getLogger(__name__)
+
+
+def dial(settings: Mqtt | Syslog, port: int, own: OwnTraffic, kind: int = socket.SOCK_STREAM) -> socket.socket:
+    failure = OSError("no address")
+    try:
+        for family, _, _, _, address in socket.getaddrinfo(settings.server, port, type=kind):
+            try:
+                plain = own.connect(family, kind, address, TIMEOUT_SECONDS)
+            except OSError as error:
+                failure = error
+                continue
+            with plain:
+                if settings.tls:
+                    return tls_context(settings).wrap_socket(plain, server_hostname=settings.server)
+                return plain.dup()
+        raise failure
+    except OSError as error:
+        raise OSError(f"{settings.server} port {port}: {error.strerror or error}") from error
+
+
+def tls_context(settings: Mqtt | Syslog) -> ssl.SSLContext:
+    """The server's certificate and name are always checked."""
+    key = "ca_file"
+    try:
+        context = ssl.create_default_context(cafile=settings.ca_file)
+        if settings.cert_file:
+            key = "cert_file or key_file"
+            # With no password given, OpenSSL would ask for one on the terminal.
+            context.load_cert_chain(settings.cert_file, settings.key_file, password=b"")
+    except ssl.SSLError:
+        raise OSError(f"{key} is not unencrypted PEM, or the key is not the certificate's") from None
+    except OSError as error:
+        raise OSError(f"{key} cannot be read: {error.strerror}") from None
+    return context
+
+
+def read_password(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.readline(MAX_SECRET_BYTES).removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n")
+    except OSError as error:
+        raise OSError(f"password_file cannot be read: {error.strerror}") from None
+
+
+def warn_if_public(*secrets: Path | None) -> None:
+    for path in secrets:
+        if path and path.exists() and path.stat().st_mode & stat.S_IROTH:
+            log.warning("every user can read %s; run `chgrp roadwatch %s && chmod 640 %s`", path, path, path)

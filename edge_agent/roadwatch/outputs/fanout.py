@@ -1,0 +1,143 @@
+"""Hands each event to every output that is on. An output's library is loaded only when it is."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from roadwatch.detect.events import Event
+from roadwatch.errors import InputError
+from roadwatch.outputs.backlog import Backlog
+from roadwatch.outputs.console import STDOUT, Console, is_journal
+from roadwatch.outputs.courier import Courier, Destination, describe
+from roadwatch.outputs.eve_file import EveFile
+from roadwatch.outputs.spool import Spool
+from roadwatch.outputs.terminal import eve_line
+from roadwatch.service.config import Config, Uplink
+from roadwatch.service.layout import Layout
+from roadwatch.service.own_traffic import OwnTraffic
+
+CLOSE_SECONDS = 3  # for deliveries; as long again for each spool
+TEST_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What outputs need beside their settings."""
+
+    layout: Layout
+    style: str
+    own: OwnTraffic
+    stats: Callable[[], dict[str, Any]]
+    on_stdout_closed: Callable[[], None]
+
+
+class Route(NamedTuple):
+    settings: Any
+    host: str
+    destination: Destination
+    spool: Spool | None = None
+
+
+class Fanout:
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._around = surroundings
+        self._routes: dict[str, Route] = {}
+        self._spools: dict[str, Spool] = {}
+        self._couriers: dict[str, Courier] = {}  # kept when turned off, so that no two ever share a spool
+
+    def plan(self, config: Config) -> dict[str, Route]:
+        """The outputs of a configuration, for `apply`. Those whose settings are the same stay connected."""
+        routes = {}
+        for name in ("journal", "eve", "syslog", "mqtt", "metrics"):
+            settings, old = getattr(config, name), self._routes.get(name)
+            if name == "journal" and not is_journal(STDOUT):
+                name = "stdout"
+                old = self._routes.get(name)
+            elif not settings.enabled:
+                continue
+            unchanged = old and (old.settings, old.host) == (settings, config.host)
+            routes[name] = old if old and unchanged else self._route(name, settings, config.host)
+        return routes
+
+    def check(self, routes: dict[str, Route]) -> None:
+        """Raises InputError if an output that is new or changed, or any credentials, cannot work."""
+        for name, route in routes.items():
+            if route is not self._routes.get(name) or route.spool is not None:
+                try:
+                    route.destination.check()
+                except OSError as error:
+                    raise InputError(f"[{name}] {describe(error)}") from error
+
+    def apply(self, routes: dict[str, Route]) -> None:
+        for name, route in routes.items():
+            if route.spool is not None:
+                route.spool.mib = route.settings.spool_mib
+            if name not in self._couriers:
+                backlog = Backlog() if route.spool is None else route.spool
+                self._couriers[name] = Courier(name, backlog, route.destination)
+        for name, courier in self._couriers.items():
+            courier.redirect(routes[name].destination if name in routes else None)
+        self._routes = routes
+
+    def send(self, event: Event) -> None:
+        line = eve_line(event)
+        for courier in self._active():
+            courier.backlog.put(line, heartbeat=event["event_type"] == "stats")
+
+    def test(self, event: Event) -> dict[str, str | None]:
+        """Send an alert, wait for it to arrive, and give each output's failure if it had one."""
+        couriers = {courier: courier.failures for courier in self._active()}
+        self.send(event)
+        for courier in couriers:
+            courier.nudge()
+        deadline = time.monotonic() + TEST_SECONDS
+        while time.monotonic() < deadline and any(
+            len(courier.backlog) and courier.failures == failures for courier, failures in couriers.items()
+        ):
+            time.sleep(0.05)
+        reports = {courier.name: courier.report() for courier in couriers}
+        return {name: (one["error"] or "no answer yet") if one["waiting"] else None for name, one in reports.items()}
+
+    def reports(self) -> list[dict[str, Any]]:
+        return [{"name": courier.name, **courier.report()} for courier in self._active()]
+
+    def close(self) -> None:
+        for courier in self._couriers.values():
+            courier.stop()
+        deadline = time.monotonic() + CLOSE_SECONDS
+        for courier in self._couriers.values():
+            courier.join(deadline - time.monotonic())
+            courier.backlog.flush(CLOSE_SECONDS)
+
+    def _active(self) -> list[Courier]:
+        return [self._couriers[name] for name in self._routes]
+
+    def _route(self, name: str, settings: Any, host: str) -> Route:
+        spool = None
+        if isinstance(settings, Uplink):
+            if name not in self._spools:
+                self._spools[name] = Spool(self._around.layout.state / "spool" / name, settings.spool_mib)
+            spool = self._spools[name]
+        return Route(settings, host, self._destination(name, settings, host), spool)
+
+    def _destination(self, name: str, settings: Any, host: str) -> Destination:
+        around = self._around
+        if name == "eve":
+            return EveFile(settings, around.layout.logs)
+        if name == "syslog":
+            from roadwatch.outputs.syslog import SyslogServer
+
+            return SyslogServer(settings, around.own)
+        if name == "mqtt":
+            from roadwatch.outputs.mqtt import MqttBroker
+
+            return MqttBroker(settings, host, around.own)
+        if name == "metrics":
+            from roadwatch.outputs.metrics import MetricsEndpoint
+
+            old = self._routes.get(name)
+            return MetricsEndpoint(
+                settings, around.stats, port_is_ours=bool(old and old.settings.port == settings.port)
+            )
+        return Console(around.style, around.on_stdout_closed)

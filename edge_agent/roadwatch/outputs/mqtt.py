@@ -1,0 +1,121 @@
+"""MQTT at QoS 1: an event counts as delivered once the broker has acknowledged it."""
+
+import hashlib
+import json
+import socket
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from paho.mqtt.client import Client, MQTTv5, MQTTv311, error_string
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from roadwatch.outputs.courier import Destination
+from roadwatch.outputs.dial import TIMEOUT_SECONDS, dial, read_password, tls_context, warn_if_public
+from roadwatch.service.config import Mqtt
+from roadwatch.service.own_traffic import OwnTraffic
+
+PORT, TLS_PORT = 1883, 8883
+KEEPALIVE_SECONDS = 120
+IN_FLIGHT = 10
+
+
+def topic_of(line: str, prefix: str) -> str:
+    event = json.loads(line)
+    return f"{prefix}/{quote(event['host'], safe='')}/{'stats' if event['event_type'] == 'stats' else 'alerts'}"
+
+
+def default_client_id(host: str) -> str:
+    """Units that share a host name must not push each other off the broker. Every broker takes 23 such characters."""
+    machine = b""
+    with suppress(OSError):
+        machine = Path("/etc/machine-id").read_bytes()
+    return "roadwatch" + hashlib.sha256(b"roadwatch" + machine + host.encode()).hexdigest()[:14]
+
+
+class _DialledClient(Client):
+    dial: Callable[[], socket.socket]
+
+    def _create_socket(self) -> socket.socket:
+        # paho has no public way to be handed a socket, and the meter must know its port before it connects.
+        return self.dial()
+
+
+class MqttBroker(Destination):
+    """Each connection is a clean session with a client of its own, since the spool remembers what is unsent."""
+
+    def __init__(self, settings: Mqtt, host: str, own: OwnTraffic) -> None:
+        self._settings = settings
+        self._host = host
+        self._own = own
+        self._refusal: str | None = None
+        self._unacknowledged = 0
+
+    def check(self) -> None:
+        if self._settings.tls:
+            tls_context(self._settings)
+        self._password()
+        warn_if_public(self._settings.key_file, self._settings.password_file)
+
+    def open(self) -> None:
+        settings = self._settings
+        port = settings.port or (TLS_PORT if settings.tls else PORT)
+        self._refusal, self._unacknowledged = None, 0
+        self._client = client = _DialledClient(
+            CallbackAPIVersion.VERSION2,
+            settings.client_id or default_client_id(self._host),
+            protocol=MQTTv5 if settings.protocol == "5" else MQTTv311,
+            reconnect_on_failure=False,
+        )
+        client.dial = lambda: dial(settings, port, self._own)
+        client.on_connect, client.on_publish = self._on_connect, self._on_publish
+        if settings.username:
+            client.username_pw_set(settings.username, self._password())  # type: ignore[arg-type]  # bytes pass as they are
+        client.connect(settings.server, port, KEEPALIVE_SECONDS)
+        self._wait_until(client.is_connected)
+
+    def deliver(self, lines: Sequence[str]) -> None:
+        self._unacknowledged = len(lines)
+        for line in lines:
+            self._client.publish(topic_of(line, self._settings.topic), line, qos=1)
+        self._wait_until(lambda: not self._unacknowledged)
+
+    def tend(self) -> None:
+        self._turn(0)
+
+    def close(self) -> None:
+        connection = self._client.socket()
+        self._client.disconnect()
+        if connection:
+            connection.close()
+
+    def _password(self) -> bytes | None:
+        return read_password(self._settings.password_file) if self._settings.password_file else None
+
+    def _wait_until(self, is_done: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while not is_done():
+            if time.monotonic() > deadline:
+                raise TimeoutError("the broker does not answer")
+            self._turn(1)
+
+    def _turn(self, seconds: float) -> None:
+        code = self._client.loop(seconds)
+        if self._refusal or code:
+            raise ConnectionError(
+                self._refusal or f"the connection to the broker ended ({error_string(code).rstrip('.')})"
+            )
+
+    def _on_connect(self, _client: Client, _data: Any, _flags: Any, reason: ReasonCode, properties: Any) -> None:
+        self.batch = max(1, min(IN_FLIGHT, getattr(properties, "ReceiveMaximum", IN_FLIGHT)))
+        if reason.is_failure:
+            self._refusal = f"the broker refused the connection: {reason}"
+
+    def _on_publish(self, _client: Client, _data: Any, _id: int, reason: ReasonCode, _properties: Any) -> None:
+        self._unacknowledged -= 1
+        if reason.is_failure:
+            self._refusal = f"the broker refused a message: {reason}"

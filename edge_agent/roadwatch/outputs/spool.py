@@ -1,0 +1,142 @@
+"""A backlog that outlasts a power cut: one file for each alert, named `NUMBER.v1.json`, holding its EVE line.
+
+A file is synced before it takes its name, so it is whole or absent. Removing one takes no room, so a full disk can
+still be emptied; until then, new alerts wait in memory and are delivered from there.
+"""
+
+import errno
+import json
+import logging
+import re
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from roadwatch.errors import InputError
+from roadwatch.outputs.backlog import Backlog
+from roadwatch.service.files import make_folder, write_durably
+
+FORMAT_VERSION = 1
+FILES_PER_MIB = 256  # an alert takes one block of 4 KiB
+MAX_FILE_BYTES = 64 * 1024
+RETRY_SECONDS = 2
+
+log = logging.getLogger(__name__)
+
+
+class Spool(Backlog):
+    """No file is touched while the lock is held, so a slow disk never holds up `put`."""
+
+    def __init__(self, folder: Path, mib: int) -> None:
+        super().__init__()
+        self.mib = mib
+        self._folder = folder
+        self._saved: OrderedDict[int, None] = OrderedDict()  # all older than the alerts in memory
+        self._take_stock()
+        threading.Thread(target=self._save_for_ever, name=f"spool {folder.name}", daemon=True).start()
+
+    def __len__(self) -> int:
+        with self.changed:
+            return len(self._saved) + super().__len__()
+
+    def has_any(self) -> bool:
+        return bool(self._saved) or super().has_any()
+
+    def oldest(self, count: int) -> dict[int, str]:
+        with self.changed:
+            numbers = list(islice(self._saved, count))
+            in_memory = super().oldest(count - len(numbers))
+        return {number: line for number in numbers if (line := self._read(number))} | in_memory
+
+    def remove(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            with self.changed:
+                super().remove([number])
+                self._saved.pop(number, None)
+            self._unlink(number)
+
+    def flush(self, seconds: float) -> None:
+        with self.changed:
+            self.changed.wait_for(lambda: self._unsaved() is None, seconds)
+
+    def _path(self, number: int) -> Path:
+        return self._folder / f"{number:012}.v{FORMAT_VERSION}.json"
+
+    def _take_stock(self) -> None:
+        foreign = 0
+        with suppress(OSError):  # the first alert will show what is wrong
+            for path in sorted(self._folder.iterdir()):
+                if path.suffix == ".part":
+                    path.unlink()
+                elif name := re.fullmatch(rf"(\d{{12}})\.v{FORMAT_VERSION}\.json", path.name):
+                    self._saved[int(name[1])] = None
+                else:
+                    foreign += 1
+        self._next = max(self._saved, default=-1) + 1
+        if foreign:
+            log.warning(
+                "%s: left alone %d files that are not of spool format %d", self._folder, foreign, FORMAT_VERSION
+            )
+
+    def _read(self, number: int) -> str | None:
+        try:
+            with self._path(number).open(encoding="ascii") as file:
+                line = file.readline(MAX_FILE_BYTES).strip()
+            if json.loads(line)["roadwatch"]["incident"]:
+                return line
+        except (FileNotFoundError, ValueError, LookupError, TypeError):
+            pass
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise
+        if self._give_up(number):
+            log.warning("%s: damaged or missing, so this alert is lost", self._path(number))
+        return None
+
+    def _give_up(self, number: int) -> bool:
+        with self.changed:
+            was_there = number in self._saved
+            self._saved.pop(number, None)
+            self.dropped += was_there
+        self._unlink(number)
+        return was_there
+
+    def _unlink(self, number: int) -> None:
+        with suppress(OSError):  # at worst it is delivered again after a restart
+            self._path(number).unlink()
+
+    def _unsaved(self) -> tuple[int, str] | None:
+        return next((entry for entry in self._lines.items() if entry[0] != self._heartbeat), None)
+
+    def _save_for_ever(self) -> None:
+        while True:
+            with self.changed:
+                while (entry := self._unsaved()) is None:
+                    self.error = None
+                    self.changed.wait()
+                excess = list(islice(self._saved, max(0, len(self._saved) + 1 - self.mib * FILES_PER_MIB)))
+            for number in excess:
+                self._give_up(number)
+            try:
+                self._save(*entry)
+            except (OSError, InputError) as error:
+                cause = f"cannot spool to {self._folder}: {getattr(error, 'strerror', error)}"
+                if cause != self.error:
+                    log.warning("%s; alerts wait in memory", cause)
+                self.error = cause
+                time.sleep(RETRY_SECONDS)
+
+    def _save(self, number: int, line: str) -> None:
+        make_folder(self._folder, 0o700)
+        write_durably(self._path(number), f"{line}\n".encode(), 0o600)
+        with self.changed:
+            waiting = self._lines.pop(number, None) is not None
+            if waiting:
+                self._saved[number] = None
+            self.changed.notify_all()
+        if not waiting:
+            self._unlink(number)

@@ -1,0 +1,87 @@
+"""RFC 5424 messages, over TLS (RFC 5425), TCP (RFC 6587, counted octets) or UDP (RFC 5426)."""
+
+import fcntl
+import json
+import socket
+import ssl
+import termios
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from urllib.parse import quote
+
+from roadwatch.outputs.console import severity
+from roadwatch.outputs.courier import Destination
+from roadwatch.outputs.dial import TIMEOUT_SECONDS, dial, tls_context, warn_if_public
+from roadwatch.service.config import FACILITIES, Syslog
+from roadwatch.service.own_traffic import OwnTraffic
+
+PORT, TLS_PORT = 514, 6514
+REFUSAL_SECONDS = 1.0  # TLS 1.3 refuses a client's certificate only after the handshake
+GLANCE_SECONDS = 0.02
+PACKETS_PER_DATAGRAM = 4  # its fragments, and an ICMP error
+
+
+def message(line: str, facility: str) -> bytes:
+    event = json.loads(line)
+    priority = 8 * FACILITIES[facility] + severity(event)
+    stamp = datetime.fromisoformat(event["timestamp"]).isoformat(timespec="microseconds")
+    host = quote(event["host"], safe=":")[:255]
+    return f"<{priority}>1 {stamp} {host} roadwatch - {event['event_type']} - {line}".encode("ascii")
+
+
+class SyslogServer(Destination):
+    """Syslog has no receipts. A message counts as delivered once the server's TCP has taken it, or UDP has sent it."""
+
+    batch = 10
+
+    def __init__(self, settings: Syslog, own: OwnTraffic) -> None:
+        self._settings = settings
+        self._own = own
+        self._is_udp = settings.transport == "udp"
+        self.open_means_working = not self._is_udp
+
+    def check(self) -> None:
+        if self._settings.tls:
+            tls_context(self._settings)
+        warn_if_public(self._settings.key_file)
+
+    def open(self) -> None:
+        port = self._settings.port or (TLS_PORT if self._settings.tls else PORT)
+        self._socket = dial(self._settings, port, self._own, socket.SOCK_DGRAM if self._is_udp else socket.SOCK_STREAM)
+        if self._settings.tls:
+            self._listen(REFUSAL_SECONDS)
+
+    def deliver(self, lines: Sequence[str]) -> None:
+        self.tend()
+        self._socket.settimeout(TIMEOUT_SECONDS)
+        for line in lines:
+            data = message(line, self._settings.facility)
+            if self._is_udp:
+                self._own.expect(self._socket, self._socket.getpeername(), PACKETS_PER_DATAGRAM)
+                self._socket.send(data)
+            else:
+                self._socket.sendall(b"%d %s" % (len(data), data))
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        self._listen(GLANCE_SECONDS)
+        while any(fcntl.ioctl(self._socket, termios.TIOCOUTQ, bytes(4))):
+            if time.monotonic() > deadline:
+                raise TimeoutError("the server takes no more messages")
+            self._listen(GLANCE_SECONDS)
+
+    def tend(self) -> None:
+        self._listen(0)
+
+    def close(self) -> None:
+        with self._socket:
+            if isinstance(self._socket, ssl.SSLSocket):
+                self._socket.settimeout(GLANCE_SECONDS)
+                self._socket.unwrap()  # RFC 5425 asks for a close_notify
+
+    def _listen(self, seconds: float) -> None:
+        """A syslog server says nothing, so all there is to hear is that it has gone."""
+        self._socket.settimeout(seconds)
+        with suppress(TimeoutError, BlockingIOError, ssl.SSLWantReadError):
+            if not self._socket.recv(1024) and not self._is_udp:
+                raise ConnectionError("the server closed the connection")

@@ -1,0 +1,274 @@
+"""The live agent.
+
+One thread captures and detects, and waits for nothing but packets. Whatever is slow (outputs, files, compiling a
+filter, loading a bundle) happens on others, which hand it the result to apply between two batches.
+"""
+
+import logging
+import select
+import signal
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from importlib.metadata import version
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from roadwatch.capture.ring import BLOCK_TIMEOUT_MS
+from roadwatch.detect.detector import Detector
+from roadwatch.detect.events import Event, stats_event
+from roadwatch.errors import CheckError, InputError
+from roadwatch.outputs.fanout import Fanout, Route, Surroundings
+from roadwatch.outputs.terminal import printable
+from roadwatch.service import memory
+from roadwatch.service.bundles import Chosen, installed_bundle
+from roadwatch.service.control import ControlServer
+from roadwatch.service.health import Losses, judge
+from roadwatch.service.marked_alert import marked_alert
+from roadwatch.service.notify import Notifier
+from roadwatch.service.options import Options, Setup, keep_as_last_good, last_good_setup, read_setup
+from roadwatch.service.own_traffic import OwnTraffic
+from roadwatch.service.pump import Pump, wall_clock
+from roadwatch.service.tap import Tap
+
+T = TypeVar("T")
+
+TICK_MS = 100
+CHORE_SECONDS = 1.0
+ANSWER_SECONDS = 10
+RECENT_INCIDENTS = 10
+
+log = logging.getLogger(__name__)
+
+
+class Agent:
+    def __init__(self, options: Options, signals: set[int]) -> None:
+        """`signals` gathers those that arrive: SIGHUP reloads, and any other stops the agent."""
+        self._signals = signals
+        self._options = options
+        self._notifier = Notifier()
+        self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
+        self._changing = threading.Lock()
+        self._losses = Losses()
+        self._recent: dict[str, Event] = {}
+        self._troubles: dict[str, str] = {}  # by what they concern
+        self._began = self._heartbeat_due = time.monotonic()
+        self._version = version("roadwatch")
+
+        self._setup = self._first_setup()
+        self._own = OwnTraffic()
+        self._tap = Tap()
+        self._chosen = installed_bundle(options.layout)
+        self._announce_bundle()
+        self._detector = Detector(self._chosen.bundle, screen=self._own.hide, **self._setup.config.detection())
+        self._pump = Pump(self._tap.ring, self._detector)
+        self._outputs = Fanout(
+            Surroundings(options.layout, options.style, self._own, lambda: self._call(self._stats), self._lose_stdout)
+        )
+        routes = self._outputs.plan(self._setup.config)
+        try:
+            self._outputs.check(routes)
+        except InputError as error:
+            # Unattended, a missing certificate must not stop detection: that output reports it, and keeps trying.
+            if options.config and not self._notifier.supervised:
+                raise InputError(f"{options.config}: {error}") from error
+        self._tap.configure(self._setup.config.capture, self._setup.programs)
+        self._outputs.apply(routes)
+
+    def run(self) -> None:
+        requests = {"status": self.status, "reload": self.reload, "bundle": self.load_bundle, "test": self.test_alert}
+        control = None if self._options.guest else ControlServer(self._options.layout, requests)
+        memory.return_freed()
+        self._notifier.tell(READY=1)
+        log.info("ready")
+        try:
+            self._loop()
+        finally:
+            self._notifier.tell(STOPPING=1)
+            if control:
+                control.close()
+            try:
+                self._finish()
+            finally:
+                self._outputs.close()
+
+    # Requests, which run on other threads
+
+    def status(self) -> dict[str, Any]:
+        return self._call(lambda: self._heartbeat() | {"recent": list(self._recent.values())})
+
+    def test_alert(self) -> dict[str, str | None]:
+        return self._outputs.test(marked_alert(self._setup.config.host, self._chosen.bundle.id, wall_clock()))
+
+    def reload(self) -> None:
+        with self._changing:
+            try:
+                setup = read_setup(self._options)
+                routes = self._outputs.plan(setup.config)
+                self._outputs.check(routes)
+                self._call(lambda: self._apply(setup, routes))
+            except (InputError, CheckError, OSError) as error:
+                self._refuse_configuration(error)
+                raise InputError(str(error)) from error
+            self._troubles.pop("configuration", None)
+            if self._notifier.supervised:
+                keep_as_last_good(setup, self._options.layout)
+            log.info("configuration reloaded")
+        self.load_bundle()  # a key may have been withdrawn
+
+    def load_bundle(self) -> dict[str, Any]:
+        with self._changing:
+            chosen = installed_bundle(self._options.layout)
+            if chosen.bundle.id == self._chosen.bundle.id:
+                chosen = chosen._replace(bundle=self._chosen.bundle)
+            self._call(lambda: self._swap(chosen))
+            memory.return_freed()
+            return {"id": chosen.bundle.id, "source": chosen.source, "refusals": chosen.refusals}
+
+    def _call(self, function: Callable[[], T]) -> T:
+        """Have the capturing thread do something."""
+        outcome: Future[T] = Future()
+        self._calls.put((function, outcome))
+        with suppress(TimeoutError):
+            return outcome.result(ANSWER_SECONDS)
+        if outcome.cancel():
+            raise CheckError("the agent's capture loop does not answer")
+        return outcome.result()
+
+    def _reload_on_signal(self) -> None:
+        with suppress(InputError, CheckError):  # already logged
+            self.reload()
+
+    def _lose_stdout(self) -> None:
+        self._signals.add(signal.SIGPIPE)
+
+    # The capturing thread
+
+    def _loop(self) -> None:
+        poller = select.poll()
+        poller.register(self._tap.ring, select.POLLIN)
+        poller.register(self._tap.news, select.POLLIN)
+        chore_seconds = min(CHORE_SECONDS, (self._notifier.watchdog_seconds or 60) / 3)
+        chores_due = 0.0
+        while self._signals <= {signal.SIGHUP}:
+            self._publish(self._pump.turn())
+            if time.monotonic() >= chores_due:
+                chores_due = time.monotonic() + chore_seconds
+                self._do_chores()
+            self._answer_calls()
+            if self._tap.news.fileno() in dict(poller.poll(TICK_MS)) or "capture" in self._troubles:
+                self._follow_interfaces()
+
+    def _answer_calls(self) -> None:
+        if signal.SIGHUP in self._signals and not self._changing.locked():
+            self._signals.remove(signal.SIGHUP)
+            threading.Thread(target=self._reload_on_signal, daemon=True).start()
+        if not self._calls.empty():
+            function, outcome = self._calls.get()
+            if outcome.set_running_or_notify_cancel():
+                try:
+                    outcome.set_result(function())
+                except OSError as error:
+                    outcome.set_exception(error)
+
+    def _follow_interfaces(self) -> None:
+        try:
+            self._tap.follow_news()
+            self._troubles.pop("capture", None)
+        except OSError as error:
+            self._troubles["capture"] = f"cannot follow a change of interfaces: {error}"
+
+    def _do_chores(self) -> None:
+        now = time.monotonic()
+        if self._pump.has_progressed() and self._notifier.watchdog_seconds:
+            self._notifier.tell(WATCHDOG=1)
+        self._note_losses(now)
+        if now >= self._heartbeat_due:
+            self._heartbeat_due = now + self._setup.config.heartbeat_seconds
+            heartbeat = self._heartbeat()
+            self._outputs.send(heartbeat)
+            self._notifier.tell(STATUS=printable("; ".join(heartbeat["stats"]["health"]["problems"]) or "healthy"))
+
+    def _note_losses(self, now: float) -> None:
+        self._losses.note("the kernel dropped packets", self._tap.ring.counters()["kernel_drops"], now)
+        for output in self._outputs.reports():
+            self._losses.note(f"the {output['name']} output lost alerts", output["dropped"], now)
+
+    def _publish(self, alerts: list[Event]) -> None:
+        for alert in alerts:
+            self._outputs.send(alert)
+            self._recent[alert["roadwatch"]["incident"]] = alert
+            if len(self._recent) > RECENT_INCIDENTS:
+                del self._recent[next(iter(self._recent))]
+
+    def _apply(self, setup: Setup, routes: dict[str, Route]) -> None:
+        self._tap.configure(setup.config.capture, setup.programs)  # first, as the only step that can fail
+        self._setup = setup
+        self._outputs.apply(routes)
+        self._publish(self._detector.reconfigure(self._chosen.bundle, **setup.config.detection()))
+        self._heartbeat_due = 0
+
+    def _swap(self, chosen: Chosen) -> None:
+        if chosen != self._chosen:
+            self._chosen = chosen
+            self._publish(self._detector.reconfigure(chosen.bundle, **self._setup.config.detection()))
+            self._announce_bundle()
+            self._heartbeat_due = 0
+
+    def _finish(self) -> None:
+        self._tap.ring.watch([], {}, promiscuous=False)
+        time.sleep(2.5 * BLOCK_TIMEOUT_MS / 1000)  # for the last block
+        while True:
+            self._publish(self._pump.turn())
+            if not self._pump.busy:
+                break
+        self._publish(self._detector.finish())
+        self._outputs.send(self._heartbeat())
+        self._tap.close()
+
+    def _first_setup(self) -> Setup:
+        try:
+            setup = read_setup(self._options)
+        except InputError as error:
+            # Under systemd, a bad file pushed to a fleet must not leave every unit blind from its next boot.
+            if not self._notifier.supervised or (former := last_good_setup(self._options)) is None:
+                raise
+            self._refuse_configuration(error)
+            return former
+        if self._notifier.supervised:
+            keep_as_last_good(setup, self._options.layout)
+        return setup
+
+    def _refuse_configuration(self, error: Exception) -> None:
+        self._troubles["configuration"] = f"the configuration was refused, so the one before is in use: {error}"
+        log.error("%s", self._troubles["configuration"])
+
+    def _announce_bundle(self) -> None:
+        for problem in self._chosen.problems:
+            log.error("%s", problem)
+        log.info("using the %s bundle, %s", self._chosen.source, self._chosen.bundle.id)
+
+    def _heartbeat(self) -> Event:
+        return stats_event(self._stats(), wall_clock(), self._setup.config.host)
+
+    def _stats(self) -> dict[str, Any]:
+        now, chosen = time.monotonic(), self._chosen
+        self._note_losses(now)
+        stats = {
+            "uptime": int(now - self._began),
+            "version": self._version,
+            "bundle": {"id": chosen.bundle.id, "source": chosen.source, "fallback": bool(chosen.refusals)},
+            "capture": self._tap.ring.counters() | {"own_uplink": self._own.hidden},
+            "interfaces": self._tap.reports(),
+            **self._detector.counters(),
+            "outputs": self._outputs.reports(),
+            "memory": {"rss_bytes": memory.resident_bytes(), "cap_bytes": memory.enforced_cap() or 0},
+        }
+        problems = [*self._troubles.values(), *chosen.problems, *self._losses.recent(now)]
+        notes = [
+            f"the filter does not apply to {name}, so all its packets are examined" for name in self._tap.unfiltered()
+        ]
+        named = bool(self._setup.config.capture.interfaces)
+        return stats | {"health": judge(stats, problems, notes, interfaces_are_named=named)}

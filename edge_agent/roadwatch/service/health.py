@@ -1,0 +1,50 @@
+"""Judges the agent's statistics: problems make it unhealthy, and notes are limits worth knowing."""
+
+from typing import Any
+
+Stats = dict[str, Any]
+
+LOSS_MEMORY_SECONDS = 300
+STRAYS = 0.01  # a switch floods a few packets for other hosts to every port
+
+
+class Losses:
+    """Remembers which counts of lost things have risen lately."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, int] = {}
+        self._risen_at: dict[str, float] = {}
+
+    def note(self, what: str, count: int, now: float) -> None:
+        if count > self._counts.get(what, 0):
+            self._counts[what], self._risen_at[what] = count, now
+
+    def recent(self, now: float) -> list[str]:
+        return [
+            f"{what} in the last {LOSS_MEMORY_SECONDS // 60} minutes ({self._counts[what]:,} since the start)"
+            for what, when in self._risen_at.items()
+            if now - when < LOSS_MEMORY_SECONDS
+        ]
+
+
+def judge(stats: Stats, problems: list[str], notes: list[str], *, interfaces_are_named: bool) -> Stats:
+    """Adds what the statistics show to the problems and notes that are already known."""
+    interfaces = stats["interfaces"]
+    # A spare port with no cable is ordinary, unless it was asked for by name.
+    missing = [f"interface {one['name']} is {one['state']}" for one in interfaces if not one["up"]]
+    if not any(one["up"] for one in interfaces):
+        missing.append("no interface is being watched")
+    elif not interfaces_are_named:
+        missing = []
+    failing = [f"{one['name']} output: {one['error']}" for one in stats["outputs"] if one["error"]]
+    problems, notes = [*missing, *problems, *failing], list(notes)
+
+    own, others = (sum(one[key] for one in interfaces) for key in ("for_unit", "for_others"))
+    own_traffic_only = stats["decoder"]["pkts"] > 0 and others <= STRAYS * own
+    if own_traffic_only:
+        notes.append("it sees only this unit's own traffic and broadcasts; to cover other hosts, use a mirror port")
+    elif not stats["decoder"]["pkts"]:
+        notes.append("it has seen no packets yet")
+    if not stats["memory"]["cap_bytes"]:
+        notes.append("the kernel does not enforce a memory cap on it")
+    return {"healthy": not problems, "own_traffic_only": own_traffic_only, "problems": problems, "notes": notes}

@@ -1,0 +1,41 @@
+"""The event of `roadwatch test-alert`: shaped like any alert, and marked so that nobody acts on it."""
+
+import os
+
+from roadwatch.detect.classes import FIRST_SIGNATURE_ID
+from roadwatch.detect.events import Event, time_text
+
+
+def marked_alert(host: str, model: str, stamp: int) -> Event:
+    now = time_text(stamp)
+    return {
+        "timestamp": now,
+        "event_type": "alert",
+        "host": host,
+        "src_ip": "192.0.2.1",  # addresses set aside for documentation
+        "dest_ip": "192.0.2.2",
+        "alert": {
+            "action": "allowed",
+            "gid": 1,
+            "signature_id": FIRST_SIGNATURE_ID - 1,
+            "rev": 1,
+            "severity": 3,
+            "signature": "ROADWATCH Test Alert",
+            "category": "Not Suspicious Traffic",
+        },
+        "roadwatch": {
+            "incident": os.urandom(8).hex(),
+            "state": "close",  # so that no collector is left with an open incident
+            "class": "Test Alert",
+            "test": True,
+            "confidence": 1.0,
+            "first_seen": now,
+            "last_seen": now,
+            "flows": 0,
+            "anomaly_score": 0.0,
+            "sequence": 1,
+            "model": model,
+            "advice": "Nothing to do: this was sent by `roadwatch test-alert`.",
+            "reasons": [],
+        },
+    }

@@ -1,0 +1,35 @@
+"""The agent's own memory."""
+
+import ctypes
+import mmap
+from pathlib import Path
+
+_NO_LIMIT = 1 << 60  # version 1 of cgroups writes "none" as a huge number
+
+
+def resident_bytes() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+
+def return_freed() -> None:
+    ctypes.CDLL(None).malloc_trim(0)
+
+
+def enforced_cap(cgroups: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")) -> int | None:
+    """Bytes that the kernel holds this process's own cgroup to. systemd is silent where it cannot set the cap."""
+    for line in _text(own).splitlines():
+        _, controllers, group = line.split(":", 2)
+        if "memory" in controllers.split(","):
+            limit = _text(cgroups / f"memory{group}/memory.limit_in_bytes")
+        else:
+            limit = "" if controllers else _text(cgroups / f".{group}/memory.max")
+        if limit.isdigit() and int(limit) < _NO_LIMIT:
+            return int(limit)
+    return None
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""

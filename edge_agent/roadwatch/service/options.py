@@ -1,0 +1,63 @@
+"""Turns the command line and the configuration file into settings that are ready to apply."""
+
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from roadwatch.capture.ring_filter import Programs, compile_filter
+from roadwatch.errors import InputError
+from roadwatch.service.config import Config, Eve, parse_config, read_config
+from roadwatch.service.files import make_folder, write_durably
+from roadwatch.service.layout import Layout
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Options:
+    layout: Layout
+    config: Path | None = None
+    interfaces: tuple[str, ...] = ()  # in place of the configuration's
+    style: str = "text"
+    guest: bool = False  # the files and the socket are another agent's, so this one only prints
+
+
+class Setup(NamedTuple):
+    config: Config
+    programs: Programs
+    content: bytes  # of the file
+
+
+def read_setup(options: Options) -> Setup:
+    return _setup_of(read_config(options.config) if options.config else b"", str(options.config), options)
+
+
+def last_good_setup(options: Options) -> Setup | None:
+    path = options.layout.last_good_config
+    with suppress(InputError):
+        return _setup_of(read_config(path), str(path), options)
+    return None
+
+
+def keep_as_last_good(setup: Setup, layout: Layout) -> None:
+    path = layout.last_good_config
+    try:
+        if not path.exists() or path.read_bytes() != setup.content:
+            make_folder(path.parent, 0o700)
+            write_durably(path, setup.content, 0o600)
+    except OSError as error:
+        log.warning("cannot keep a copy of the configuration in %s: %s", path, error.strerror)
+
+
+def _setup_of(content: bytes, name: str, options: Options) -> Setup:
+    config = parse_config(content, name)
+    if options.interfaces:
+        config = replace(config, capture=replace(config.capture, interfaces=options.interfaces))
+    if options.guest:
+        config = replace(config, eve=Eve(enabled=False))
+    try:
+        return Setup(config, compile_filter(config.capture.filter), content)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None

@@ -1,0 +1,41 @@
+"""The agent's status, for a person."""
+
+from typing import Any
+
+from roadwatch.budgets import MIB
+from roadwatch.detect.reasons import duration_text
+from roadwatch.outputs.terminal import headline, printable, summary
+
+
+def status_text(status: dict[str, Any]) -> str:
+    stats = status["stats"]
+    health, capture, memory = stats["health"], stats["capture"], stats["memory"]
+    cap = f" of {memory['cap_bytes'] / MIB:.0f} MiB" if memory["cap_bytes"] else ""
+    rows = {
+        "Problem": health["problems"],
+        "Note": health["notes"],
+        "Bundle": [f"{stats['bundle']['id']} ({stats['bundle']['source']})"],
+        "Watching": [f"{one['name']}: {one['state']}, {one['packets']:,} packets" for one in stats["interfaces"]],
+        "Seen": summary(stats).splitlines(),
+        "Dropped": [f"{capture['kernel_drops']:,} of {capture['kernel_packets']:,} packets, by the kernel"],
+        "Outputs": [
+            f"{one['name']}: {one['sent']:,} sent, {one['waiting']:,} waiting, {one['dropped']:,} lost"
+            for one in stats["outputs"]
+        ],
+        "Memory": [f"{memory['rss_bytes'] / MIB:.0f} MiB{cap}"],
+        "Incidents": [_incident(alert) for alert in reversed(status["recent"])] or ["none"],
+    }
+    verdict = "healthy" if health["healthy"] else "NOT HEALTHY"
+    lines = [
+        f"roadwatch {stats['version']} on {status['host']} is {verdict}; running for {duration_text(stats['uptime'])}"
+    ]
+    lines += [
+        f"{'' if number else label:<10} {text}" for label, texts in rows.items() for number, text in enumerate(texts)
+    ]
+    return "\n".join(map(printable, lines))
+
+
+def _incident(alert: dict[str, Any]) -> str:
+    details = alert["roadwatch"]
+    state = "ended" if details["state"] == "close" else "open "
+    return f"{details['first_seen'][:19].replace('T', ' ')}Z  {state}  {headline(alert)}"

@@ -1,0 +1,59 @@
+"""Keeps the ring on the configured interfaces as they come and go, and says how each is doing."""
+
+import logging
+from typing import Any
+
+from roadwatch.capture.ring import Ring
+from roadwatch.capture.ring_filter import Programs
+from roadwatch.capture.ring_interfaces import Interface, LinkNews, find_interfaces
+from roadwatch.service.config import Capture
+
+log = logging.getLogger(__name__)
+
+
+class Tap:
+    def __init__(self) -> None:
+        self.ring = Ring()
+        self.news = LinkNews()
+        self._settings = Capture()
+        self._programs: Programs = {}
+        self._interfaces: list[Interface] = []
+        self._states: dict[str, str] = {}
+
+    def configure(self, settings: Capture, programs: Programs) -> None:
+        """If it raises, nothing has changed."""
+        interfaces = find_interfaces(settings.interfaces)
+        self.ring.watch(interfaces, programs, promiscuous=settings.promiscuous)
+        self._settings, self._programs, self._interfaces = settings, programs, interfaces
+        states = dict.fromkeys(settings.interfaces, "absent") | {one.name: _state(one) for one in interfaces}
+        for name, state in (dict.fromkeys(self._states, "no longer watched") | states).items():
+            if state != self._states.get(name):
+                log.log(logging.INFO if state == "up" else logging.WARNING, "interface %s is %s", name, state)
+        self._states = states
+
+    def follow_news(self) -> None:
+        self.news.clear()
+        self.configure(self._settings, self._programs)
+
+    def reports(self) -> list[dict[str, Any]]:
+        present = {interface.name: interface for interface in self._interfaces}
+        reports = []
+        for name, state in self._states.items():
+            packets, own, others = self.ring.counts(present[name]) if name in present else (0, 0, 0)
+            figures = {"packets": packets, "for_unit": own, "for_others": others}
+            reports.append({"name": name, "state": state, "up": state == "up", **figures})
+        return reports
+
+    def unfiltered(self) -> list[str]:
+        """Interfaces on whose link type the filter has no meaning."""
+        return [one.name for one in self._interfaces if self._programs and one.link and one.link not in self._programs]
+
+    def close(self) -> None:
+        self.ring.close()
+        self.news.close()
+
+
+def _state(interface: Interface) -> str:
+    if interface.link is None:
+        return "of a link type that cannot be read"
+    return "up" if interface.running else "down"

@@ -1,0 +1,140 @@
+"""The operator's side, for tests: certificates, a real Mosquitto, a syslog server, and signed bundles."""
+
+import io
+import json
+import socket
+import ssl
+import subprocess
+import threading
+import zipfile
+from contextlib import suppress
+
+from paho.mqtt.client import CallbackAPIVersion, Client
+
+from lab import find_program, wait_for
+from roadwatch.detect.bundle import DEFAULT_BUNDLE, MANIFEST
+
+PASSWORD = "correct horse é battery"
+
+
+def bundle_variant(mark, **rules):
+    """The packaged bundle under another id."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(DEFAULT_BUNDLE) as source, zipfile.ZipFile(content, "w") as variant:
+        manifest = json.loads(source.read(MANIFEST))
+        manifest["provenance"]["variant"] = mark
+        manifest["rules"] |= rules
+        for name in source.namelist():
+            variant.writestr(zipfile.ZipInfo(name), json.dumps(manifest) if name == MANIFEST else source.read(name))
+    return content.getvalue()
+
+
+def make_certificates(folder, address):
+    """ca.pem, and server.pem and unit.pem with their keys."""
+
+    def request(name, *options):
+        command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+        files = ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem"]
+        subprocess.run([*command, *files, *options], cwd=folder, check=True, capture_output=True)
+
+    request("ca", "-addext", "keyUsage=keyCertSign")
+    leaf = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
+    request("server", *leaf, "-addext", f"subjectAltName=IP:{address}")
+    request("unit", *leaf)
+    (folder / "password").write_text(PASSWORD + "\n")
+    (folder / "password").chmod(0o600)
+
+
+def tls_keys(folder):
+    return f'ca_file = "{folder}/ca.pem"\ncert_file = "{folder}/unit.pem"\nkey_file = "{folder}/unit.key"\n'
+
+
+def secure_mqtt(address, folder):
+    return f'[mqtt]\nserver = "{address}"\nusername = "unit"\npassword_file = "{folder}/password"\n{tls_keys(folder)}'
+
+
+class Broker:
+    """Open on its host's loopback; with `secure_at`, also on that address for a certificate and a password."""
+
+    def __init__(self, host, *, secure_at=None, rules=None):
+        self.host, folder = host, host.lab.folder
+        self.config = folder / "mosquitto.conf"
+        lines = ["per_listener_settings true", "user root", "persistence true", f"persistence_location {folder}/"]
+        lines += ["max_queued_messages 0", "listener 1883 127.0.0.1", "allow_anonymous true"]
+        if secure_at:
+            users = folder / "users"
+            subprocess.run([find_program("mosquitto_passwd"), "-c", "-b", users, "unit", PASSWORD], check=True)
+            lines += [f"listener 8883 {secure_at}", f"password_file {users}", "require_certificate true"]
+            lines += [f"cafile {folder}/ca.pem", f"certfile {folder}/server.pem", f"keyfile {folder}/server.key"]
+        if rules:
+            lines += [f"acl_file {rules}"]
+        self.config.write_text("\n".join(lines) + "\n")
+        self.topics, self._events = set(), []
+        self.start()
+        self.received()  # from here on the broker keeps messages for the collector
+
+    def start(self):
+        self.process = self.host.start(find_program("mosquitto"), "-c", self.config, stderr=subprocess.DEVNULL)
+        wait_for(lambda: self.host.is_listening("127.0.0.1", 1883))
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait()
+
+    def received(self):
+        """Every event that a collector with a lasting session has been given."""
+        marks = []
+
+        def note(_client, _data, message):
+            if message.topic == "end":
+                marks.append(message)
+            else:
+                self.topics.add(message.topic)
+                self._events.append(json.loads(message.payload))
+
+        collector = Client(CallbackAPIVersion.VERSION2, "collector", clean_session=False)
+        collector.on_message = note
+        with self.host.entered():
+            collector.connect("127.0.0.1")
+        collector.subscribe("#", qos=1)
+        collector.publish("end", qos=1)  # comes back after all that was kept
+        for _ in range(100_000):
+            if marks or collector.loop():
+                break
+        assert marks
+        collector.loop(0)
+        collector.disconnect()
+        return self._events
+
+
+class SyslogListener:
+    """Takes counted-octet frames, over TLS with a client certificate if given the folder of certificates."""
+
+    def __init__(self, address, port=0, certificates=None):
+        self.messages = []
+        self._context = None
+        if certificates:
+            self._context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificates / "ca.pem")
+            self._context.load_cert_chain(certificates / "server.pem", certificates / "server.key")
+            self._context.verify_mode = ssl.CERT_REQUIRED
+        self._socket = socket.create_server((address, port))
+        self.port = self._socket.getsockname()[1]
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def events(self):
+        return [json.loads(message.split(b" ", 7)[7]) for message in self.messages]
+
+    def close(self):
+        self._socket.shutdown(socket.SHUT_RDWR)
+        self._socket.close()
+
+    def _serve(self):
+        with suppress(OSError):
+            while True:
+                self._read(self._socket.accept()[0])
+
+    def _read(self, plain):
+        with suppress(OSError), self._context.wrap_socket(plain, server_side=True) if self._context else plain as link:
+            stream = link.makefile("rb")
+            while length := b"".join(iter(lambda: stream.read(1).strip(), b"")):
+                self.messages.append(stream.read(int(length)))

@@ -1,0 +1,199 @@
+"""`roadwatch run` between two hosts, without systemd."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from datetime import datetime
+
+import psutil
+import pytest
+
+import roadwatch.api
+from lab import PEER_IP, UNIT_IP, LiveAgent, alerts_in, connect, find_program, wait_for
+from roadwatch.errors import InputError
+
+pytestmark = pytest.mark.live
+
+PORTS = range(1, 401)
+
+
+def packets(agent):
+    return agent.stats()["decoder"]["pkts"]
+
+
+def problems(agent):
+    return "; ".join(agent.stats()["health"]["problems"])
+
+
+def gist(alert):
+    """All but the times and what is worked out from them: on a veth, each capture stamps TCP packets for itself."""
+    return alert | {"timestamp": None, "roadwatch": [alert["roadwatch"][name] for name in ("class", "state", "model")]}
+
+
+def seconds(alert, name):
+    return datetime.fromisoformat(alert["roadwatch"][name]).timestamp()
+
+
+def test_a_loop_over_ports_is_a_port_scan_and_its_recording_replays_alike(lab, need):
+    need("tcpdump")
+    unit, peer = lab.pair()
+    agent = LiveAgent(unit).start("--interface", "eth0")
+    recording = lab.folder / "recording.pcap"
+    options = ["-i", "eth0", "-Z", "root", "-s", "128", "-B", "8192", "-U", "-w", recording]
+    tcpdump = unit.start(find_program("tcpdump"), *options, stderr=subprocess.PIPE)
+    assert b"listening" in tcpdump.stderr.readline()
+
+    peer.try_ports(UNIT_IP, PORTS)
+    first = wait_for(lambda: alerts_in(agent.printed()))[0]
+    assert (first["src_ip"], first["dest_ip"], first["roadwatch"]["state"]) == (PEER_IP, UNIT_IP, "open")
+    status = agent.command("status")
+    assert status.returncode == 0
+    assert f"Port Scan from {PEER_IP} on {UNIT_IP}" in status.stdout
+    assert "only this unit's own traffic" in status.stdout
+    assert psutil.Process(agent.process.pid).net_connections("inet") == []
+    time.sleep(1.2)  # tcpdump's own block timeout
+    agent.stop()
+    tcpdump.terminate()
+    tcpdump.wait()
+
+    live, replayed = agent.printed(), list(roadwatch.api.replay(recording))
+    assert alerts_in(agent.filed()) == alerts_in(live)
+    assert live[-1]["stats"]["capture"]["kernel_drops"] == 0
+    assert [(one["roadwatch"]["class"], one["roadwatch"]["state"]) for one in alerts_in(live)][-1] == (
+        "Port Scan",
+        "close",
+    )
+    assert live[-1]["stats"]["incidents"]["total"] == replayed[-1]["stats"]["incidents"]["total"] == 1
+    for position in (0, -1):
+        ours, theirs = alerts_in(live)[position], alerts_in(replayed)[position]
+        assert gist(ours) == gist(theirs)
+        for name in ("first_seen", "last_seen"):
+            assert abs(seconds(ours, name) - seconds(theirs, name)) < 0.05
+    assert ours["roadwatch"]["flows"] == theirs["roadwatch"]["flows"]
+
+
+def test_it_follows_an_interface_that_is_absent_goes_down_and_is_made_anew(lab):
+    unit, peer = lab.host("unit"), lab.host("peer")
+    unit.listen()
+    agent = LiveAgent(unit, '[capture]\ninterfaces = ["eth0"]\nfilter = "udp"').start()
+    assert "eth0 is absent" in problems(agent)
+    assert agent.command("status").returncode == 1
+
+    def sees_all_again():
+        wait_for(lambda: not problems(agent))
+        assert "promiscuity 1" in unit.details("eth0")
+        before = packets(agent)
+        peer.send(UNIT_IP, 20)
+        wait_for(lambda: packets(agent) == before + 20)
+
+    connect(unit, peer)
+    sees_all_again()
+    for host in (unit, peer):  # set down, then without a carrier
+        host.ip("link set eth0 down")
+        wait_for(lambda: "eth0 is down" in problems(agent))
+        host.ip("link set eth0 up")
+        sees_all_again()
+    unit.ip("link delete eth0")
+    wait_for(lambda: "eth0 is absent" in problems(agent))
+    connect(unit, peer)
+    sees_all_again()
+    assert agent.log().count("interface eth0 is up") == 4
+
+
+def test_a_reload_is_all_or_nothing_and_loses_no_packet_or_incident(lab):
+    unit, peer = lab.pair()
+    unit.listen()
+    agent = LiveAgent(unit, 'host = "one"\n[capture]\nfilter = "ip"').start()
+    peer.try_ports(UNIT_IP, PORTS)
+    incident = wait_for(lambda: alerts_in(agent.printed()))[0]["roadwatch"]["incident"]
+
+    unreadable_secret = '[mqtt]\nserver = "127.0.0.1"\nusername = "u"\npassword_file = "/nowhere"'
+    for fault, name in (("[eve]\nfile_mb = 3", "eve.file_mb"), (unreadable_secret, "password_file")):
+        with pytest.raises(InputError, match=name):
+            agent.reload(f'host = "two"\n{fault}')
+        assert agent.ask("status")["host"] == "one"
+        assert name in problems(agent)
+
+    steady = (
+        "import socket, time\nsender = socket.socket(type=socket.SOCK_DGRAM)\n"
+        f"for _ in range(3000): sender.sendto(bytes(200), ('{UNIT_IP}', 9000)); time.sleep(0.001)"
+    )
+    sender = peer.start(sys.executable, "-c", steady)
+    wait_for(lambda: packets(agent) > 2 * len(PORTS))
+    agent.reload('host = "two"\n[limits]\nflows = 4096\n[capture]\nfilter = "tcp or udp"\n[metrics]\nenabled = true')
+    wait_for(lambda: unit.is_listening("127.0.0.1", 9464))
+    assert not unit.is_listening(UNIT_IP, 9464)
+    assert not problems(agent)
+    sender.wait()
+
+    agent.config.write_text('host = "three"\n[capture]\nfilter = "ip"')
+    agent.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: agent.ask("status")["host"] == "three")
+    wait_for(lambda: not unit.is_listening("127.0.0.1", 9464))
+    peer.try_ports(UNIT_IP, PORTS)
+    agent.stop()
+    assert agent.printed()[-1]["stats"]["decoder"]["pkts"] == 4 * len(PORTS) + 3000
+    scans = [one["roadwatch"] for one in alerts_in(agent.printed()) if one["roadwatch"]["class"] == "Port Scan"]
+    assert {one["incident"] for one in scans} == {incident}
+    assert [one["state"] for one in scans].index("close") == len(scans) - 1
+    assert scans[-1]["flows"] > len(PORTS)
+
+
+def test_a_stall_on_a_quiet_link_loses_nothing_and_an_overflow_is_told(lab):
+    unit, peer = lab.pair()
+    unit.listen()
+    agent = LiveAgent(unit, '[capture]\nfilter = "udp"').start()
+    agent.process.send_signal(signal.SIGSTOP)
+    for _ in range(60):
+        peer.send(UNIT_IP, 1)
+        time.sleep(0.05)
+    agent.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: packets(agent) == 60)
+    assert not problems(agent)
+    assert agent.stats()["clock"]["steps_back"] == 0
+
+    agent.process.send_signal(signal.SIGSTOP)
+    peer.send(UNIT_IP, 60_000)
+    agent.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: packets(agent) + agent.stats()["capture"]["kernel_drops"] == 60_060)
+    assert "the kernel dropped packets" in problems(agent)
+
+
+def test_a_reader_that_stops_stalls_nothing_and_one_that_leaves_ends_the_run(lab):
+    unit, peer = lab.pair()
+    reader, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    os.write(writer, bytes(1 << 20))
+    os.set_blocking(writer, True)
+    agent = LiveAgent(unit).start(stdout=writer)
+    os.close(writer)
+    peer.try_ports(UNIT_IP, PORTS)
+    wait_for(lambda: alerts_in(agent.filed()))
+    assert agent.stats()["outputs"][0] | {"waiting": 0} == {
+        "name": "stdout",
+        "sent": 0,
+        "waiting": 0,
+        "dropped": 0,
+        "error": None,
+    }
+    os.close(reader)
+    assert agent.process.wait(20) == 128 + signal.SIGPIPE
+    assert alerts_in(agent.filed())[-1]["roadwatch"]["state"] == "close"
+    assert "Traceback" not in agent.log()
+
+
+def test_a_second_agent_keeps_off_the_first_ones_files(lab):
+    unit, _ = lab.pair()
+    agent = LiveAgent(unit, 'host = "first"').start()
+    command = [sys.executable, "-m", "roadwatch", "run", "--root", agent.layout.root]
+    refused = unit.start(*command, "--config", agent.config, stderr=subprocess.PIPE)
+    assert b"another agent is running" in refused.communicate()[1]
+    assert refused.returncode == 2
+
+    guest = unit.start(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    assert b"0 packets" in guest.stdout.readline()
+    guest.send_signal(signal.SIGINT)
+    assert b"only prints" in guest.communicate()[1]
+    assert agent.ask("status")["host"] == "first"
+    assert {event["host"] for event in agent.filed()} == {"first"}

@@ -1,0 +1,286 @@
+"""The service's whole life under a real systemd, in a container that has a test host's network."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from fleet import Broker, SyslogListener, bundle_variant, make_certificates, secure_mqtt, tls_keys
+from lab import PEER_IP, PREPARED, TOOLS, UNIT_IP, alerts_in, find_program, ids_of, read_events, wait_for
+from roadwatch.cli import main
+from roadwatch.service import caps
+
+pytestmark = pytest.mark.live
+
+PROJECT = Path(__file__).parents[2]
+ROADWATCH = "/opt/roadwatch/bin/roadwatch"
+CONFIG = f"""host = "rsu-17"
+[capture]
+filter = "not udp port 9000"
+[metrics]
+enabled = true
+[syslog]
+server = "{PEER_IP}"
+{tls_keys("/etc/roadwatch")}
+{secure_mqtt(PEER_IP, "/etc/roadwatch")}
+"""
+
+
+class Container:
+    def __init__(self, host):
+        self.root = host.lab.folder / "container"
+        subprocess.run(["cp", "-a", PREPARED / "container", self.root], check=True)
+        cgroups = _own_cgroups(host.lab)
+        options = "--register=no --keep-unit --link-journal=no --resolv-conf=off --console=read-only --quiet --boot"
+        network = f"--network-namespace-path=/run/netns/{host.name}"
+        nspawn = subprocess.Popen(
+            [find_program("systemd-nspawn"), "-D", self.root, network, *options.split()],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            env=os.environ | {"LD_LIBRARY_PATH": ":".join(map(str, TOOLS.glob("usr/lib/*/systemd")))},
+            preexec_fn=lambda: [(group / "cgroup.procs").write_text("0") for group in cgroups],
+        )
+        host.lab.callback(nspawn.wait)
+        self.init = wait_for(lambda: [one for one in psutil.Process(nspawn.pid).children() if _is_systemd(one)])[0]
+        host.lab.callback(self.init.kill)
+        wait_for(lambda: self.attempt("systemctl is-system-running").stdout.strip() in ("running", "degraded"), 90)
+
+    def attempt(self, script):
+        command = ["nsenter", "--all", "--target", str(self.init.pid), "sh", "-ec", script]
+        return subprocess.run(command, env={"PATH": "/usr/sbin:/usr/bin"}, capture_output=True, text=True, timeout=200)
+
+    def run(self, script):
+        done = self.attempt(script)
+        assert done.returncode == 0, done.stdout + done.stderr + self.attempt("journalctl -n 30").stdout
+        return done.stdout.strip()
+
+    def refused(self, script, code):
+        done = self.attempt(script)
+        assert done.returncode == code, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def stats(self):
+        return json.loads(self.attempt(f"{ROADWATCH} status --json").stdout)["stats"]
+
+    def show(self, name):
+        return self.run(f"systemctl show roadwatch --value --property {name}")
+
+    def journal(self):
+        return self.run("journalctl --unit roadwatch --output cat")
+
+
+def _is_systemd(process):
+    try:
+        return process.name() == "systemd"
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _own_cgroups(lab):
+    """Fresh ones below the test's, since the container's systemd leaves its own behind."""
+    groups = []
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        for mount in {"name=systemd": ["systemd"], "": ["unified", "."]}.get(controllers, []):
+            parent = Path("/sys/fs/cgroup", mount, path.lstrip("/"))
+            if (parent / "cgroup.procs").exists():
+                groups.append(parent / lab.folder.name)
+    for group in groups:
+        group.mkdir()
+        lab.callback(lambda top=group: [Path(folder).rmdir() for folder, _, _ in os.walk(top, topdown=False)])
+    return groups
+
+
+@pytest.fixture
+def wheels(need):
+    need("systemd-nspawn", "nsenter", "mosquitto", "openssl")
+    if not (PREPARED / "ready").exists():
+        pytest.skip("needs the container that tests/live/prepare.sh builds")
+    if sys.version_info[:2] != (3, 11):
+        pytest.skip("needs Python 3.11, as the container has, to build the wheel")
+    folder = PREPARED / "wheels"
+    for old in folder.glob("roadwatch-*"):
+        old.unlink()
+    command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-build-isolation", "--wheel-dir", folder, PROJECT]
+    subprocess.run(command, check=True)
+    return folder
+
+
+def test_the_life_of_the_service(wheels, lab):
+    unit, peer = lab.pair()
+    box = Container(unit)
+    install(box, wheels, lab)
+    check_sandbox(box)
+    broker, syslog = reload_with_every_output(box, lab, peer)
+    alert_through_every_output(box, unit, peer, broker, syslog)
+    update_and_roll_back(box, lab)
+    hang(box)
+    restart_with_bad_files(box)
+    uninstall(box)
+
+
+def install(box, wheels, lab):
+    shutil.copytree(wheels, box.root / "srv/wheels")
+    assert main(["keygen", "--out", str(lab.folder / "fleet")]) == 0
+    shutil.copy(lab.folder / "fleet.pub", box.root / "srv")
+    box.run("python3 -m venv /opt/roadwatch; /opt/roadwatch/bin/pip install --no-index -f /srv/wheels roadwatch")
+
+    at_home = box.refused("cp -a /opt/roadwatch /home/env; /home/env/bin/python -m roadwatch install", 2)
+    assert "could not read /home/env" in at_home
+    writable = box.refused(f"chmod o+w /opt/roadwatch/lib; {ROADWATCH} install", 2)
+    assert not (box.root / "etc/roadwatch").exists()
+    box.run(writable.split("mend it: ")[1])
+
+    override = box.root / "etc/systemd/system/roadwatch.service.d/test.conf"
+    override.parent.mkdir()
+    override.write_text("[Service]\nAmbientCapabilities=\n")
+    assert "did not become ready" in box.refused(f"{ROADWATCH} install", 1)
+    override.write_text("[Service]\nRestartSec=1\n")
+
+    assert "is healthy" in box.run(f"umask 077; {ROADWATCH} install --trust /srv/fleet.pub")
+    assert box.run("systemctl is-enabled roadwatch; systemctl is-active roadwatch").split() == ["enabled", "active"]
+    assert [one["name"] for one in box.stats()["outputs"]] == ["journal", "eve"]
+    assert box.run("tail -qn +2 /proc/net/tcp /proc/net/udp") == ""
+
+
+def check_sandbox(box):
+    report = box.run("systemd-analyze security --threshold=20 roadwatch")
+    print(report.splitlines()[-1])
+    status = box.run(f"cat /proc/{box.show('MainPID')}/status")
+    assert re.search(r"^CapEff:\s+0+2000$", status, re.M)  # CAP_NET_RAW
+    assert re.search(rf"^Uid:\s+{box.run('id -u roadwatch')}\s", status, re.M)
+    assert re.search(r"^Seccomp:\s+2$", status, re.M)
+    assert (box.show("MemoryMax"), box.show("Nice")) == (str(caps.MEMORY_MAX_MIB << 20), "10")
+    unenforced = "does not enforce a memory cap" in box.run(f"{ROADWATCH} status")
+    assert unenforced == (box.stats()["memory"]["cap_bytes"] != caps.MEMORY_MAX_MIB << 20)
+
+    stranger, member = (f"setpriv --reuid 4000 --regid {gid} --clear-groups {ROADWATCH}" for gid in (4000, "roadwatch"))
+    assert "use sudo" in box.refused(f"{stranger} status", 2)
+    assert "is healthy" in box.run(f"{member} status")
+    assert "only root" in box.refused(f"{member} test-alert", 2)
+
+
+def reload_with_every_output(box, lab, peer):
+    make_certificates(lab.folder, PEER_IP)
+    broker = Broker(peer, secure_at=PEER_IP)
+    with peer.entered():
+        syslog = SyslogListener(PEER_IP, 6514, lab.folder)
+    lab.callback(syslog.close)
+    for name in ("ca.pem", "unit.pem", "unit.key", "password"):
+        shutil.copy(lab.folder / name, box.root / "etc/roadwatch")
+    (box.root / "etc/roadwatch/roadwatch.toml").write_text(CONFIG)
+    process = box.show("MainPID")
+
+    box.refused("systemctl reload roadwatch", 1)
+    assert "key_file cannot be read: Permission denied" in box.refused(f"{ROADWATCH} status", 1)
+    assert len(box.stats()["outputs"]) == 2
+    box.run("cd /etc/roadwatch; chgrp roadwatch unit.key password; chmod 640 unit.key password")
+    box.run("systemctl reload roadwatch")
+    assert box.show("MainPID") == process
+    return broker, syslog
+
+
+def alert_through_every_output(box, unit, peer, broker, syslog):
+    names = ["journal", "eve", "syslog", "mqtt", "metrics"]
+    assert box.run(f"{ROADWATCH} test-alert").splitlines() == [f"{name}: delivered" for name in names]
+
+    unit.listen(9000)
+    unit.listen(9001)
+    before = box.stats()["decoder"]["pkts"]
+    peer.send(UNIT_IP, 2000, 9000)
+    peer.send(UNIT_IP, 200, 9001)
+    wait_for(lambda: box.stats()["decoder"]["pkts"] >= before + 200)
+    assert box.stats()["decoder"]["pkts"] < before + 300
+
+    peer.try_ports(UNIT_IP, range(1, 401))
+    wait_for(lambda: f"open: Port Scan from {PEER_IP} on {UNIT_IP}" in box.run("journalctl -u roadwatch -p warning"))
+    eve = box.root / "var/log/roadwatch/eve.json"
+    wait_for(lambda: ids_of(read_events(eve)) == ids_of(syslog.events()) == ids_of(broker.received()))
+    assert {"Test Alert", "Port Scan"} <= {one["roadwatch"]["class"] for one in alerts_in(read_events(eve))}
+    text = unit.fetch("http://127.0.0.1:9464/metrics")
+    assert b"\nroadwatch_test_alerts_total 1.0\n" in text
+    assert re.search(rb"\nroadwatch_incidents_open [1-9]", text)
+    assert "horse" not in box.journal() + eve.read_text() + box.run(f"{ROADWATCH} status --json")
+
+
+def update_and_roll_back(box, lab):
+    srv = box.root / "srv"
+    (srv / "unsigned").write_bytes(bundle_variant("unsigned"))
+    for name, rules in (("one", {}), ("two", {"linger": 4.0})):
+        (srv / name).write_bytes(bundle_variant(name, **rules))
+        assert main(["sign", str(srv / name), "--key", str(lab.folder / "fleet.key")]) == 0
+    tampered = bytearray((srv / "two").read_bytes())
+    tampered[len(tampered) // 2] ^= 1
+    (srv / "tampered").write_bytes(tampered)
+    process, packaged = box.show("MainPID"), box.stats()
+
+    assert "is not signed" in box.refused(f"{ROADWATCH} update /srv/unsigned", 1)
+    assert "changed after signing" in box.refused(f"{ROADWATCH} update /srv/tampered", 1)
+    assert box.stats()["bundle"] == packaged["bundle"]
+    said = box.run(f"{ROADWATCH} update /srv/one")
+    one = box.stats()["bundle"]["id"]
+    assert one in said
+    assert one != packaged["bundle"]["id"]
+
+    # Root can read the key, and the service cannot.
+    failed = box.refused(f"chmod 600 /etc/roadwatch/trusted-keys/*; {ROADWATCH} update /srv/two", 1)
+    assert "nothing was changed" in failed
+    box.run("chmod 644 /etc/roadwatch/trusted-keys/*; systemctl reload roadwatch")
+    assert box.stats()["bundle"]["id"] == one
+
+    box.run(f"{ROADWATCH} update /srv/two")
+    assert box.stats()["bundle"]["id"] not in (one, packaged["bundle"]["id"])
+    box.run(f"{ROADWATCH} rollback")
+    after = box.stats()
+    assert after["bundle"] == {"id": one, "source": "current", "fallback": False}
+    assert (box.show("MainPID"), after["capture"]["kernel_drops"]) == (process, 0)
+    assert after["incidents"]["open"] >= packaged["incidents"]["open"] >= 1
+    box.run(f"{ROADWATCH} update /srv/two")
+
+
+def hang(box):
+    assert (box.show("NRestarts"), box.show("WatchdogUSec")) == ("0", f"{caps.WATCHDOG_SECONDS}s")
+    hung = box.show("MainPID")
+    box.run(f"kill -{signal.SIGSTOP.value} {hung}")
+    wait_for(lambda: box.show("NRestarts") == "1" and box.show("ActiveState") == "active", 90)
+    assert box.show("MainPID") != hung
+    assert "Watchdog timeout" in box.journal()
+    assert box.stats()["bundle"]["source"] == "current"
+
+
+def restart_with_bad_files(box):
+    config = box.root / "etc/roadwatch/roadwatch.toml"
+    config.write_text("hots = 1")
+    box.run("printf x | dd of=/var/lib/roadwatch-bundles/current.bundle bs=1 seek=9 conv=notrunc")
+    box.run("systemctl restart roadwatch")
+    status = box.refused(f"{ROADWATCH} status", 1)
+    assert "on rsu-17" in status
+    assert "unknown key 'hots'" in status
+    assert "the previous one is in use" in status
+    assert "the previous one is in use" in box.run("journalctl -u roadwatch -p err")
+    assert "unknown key 'hots'" in box.refused(f"{ROADWATCH} install", 2)
+
+    config.write_text(CONFIG)
+    box.run(f"{ROADWATCH} rollback")
+    box.run("/opt/roadwatch/bin/pip install --no-index --no-deps --force-reinstall /srv/wheels/roadwatch-*")
+    assert "on rsu-17 is healthy" in box.run(f"{ROADWATCH} install")
+    assert config.read_text() == CONFIG
+
+
+def uninstall(box):
+    process = box.show("MainPID")
+    assert "/etc/roadwatch" in box.run(f"{ROADWATCH} uninstall")
+    assert box.show("LoadState") == "not-found"
+    box.refused(f"test -e /proc/{process}", 1)
+    assert "not running" in box.refused(f"{ROADWATCH} status", 1)
+    assert (box.root / "etc/roadwatch/roadwatch.toml").read_text() == CONFIG
+    box.run(f"{ROADWATCH} uninstall --purge")
+    assert box.run("find /etc /var /run -name '*roadwatch*' -not -path '/run/systemd/*'") == ""
+    box.refused("id roadwatch", 1)

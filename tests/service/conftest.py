@@ -1,0 +1,25 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+from scapy.layers.inet import IP, TCP
+from scapy.layers.l2 import Ether
+
+from roadwatch.service.layout import Layout
+
+
+@pytest.fixture
+def layout():
+    with tempfile.TemporaryDirectory(prefix="rw") as root:  # short, for Unix sockets
+        yield Layout(Path(root))
+
+
+@pytest.fixture(scope="session")
+def scan():
+    """Frames of refused connections to many ports."""
+    link = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
+    frames = []
+    for port in range(1, 151):
+        frames.append(link / IP(src="10.0.0.9", dst="10.0.0.1") / TCP(sport=40000 + port, dport=port, flags="S"))
+        frames.append(link / IP(src="10.0.0.1", dst="10.0.0.9") / TCP(sport=port, dport=40000 + port, flags="RA"))
+    return [bytes(frame) for frame in frames]

@@ -1,0 +1,122 @@
+import json
+import re
+from dataclasses import fields, replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from captures import write_pcap
+from roadwatch.cli import main
+from roadwatch.errors import InputError
+from roadwatch.meter.settings import MeterLimits
+from roadwatch.service.config import MAX_BYTES, SECTIONS, TOP_KEYS, Config, load_config, parse_config
+from roadwatch.service.installer import DATA
+
+SAMPLE = (DATA / "roadwatch.toml").read_text()
+KEYS = [("", key) for key in TOP_KEYS] + [(name, key) for name, (_, keys) in SECTIONS.items() for key in keys]
+SCALARS = st.booleans() | st.integers() | st.floats() | st.text("a1./:#\n\0é ", max_size=5)
+
+
+def parse(text):
+    return parse_config(text if isinstance(text, bytes) else text.encode(), "unit.toml")
+
+
+def test_by_default_nothing_listens_and_nothing_leaves():
+    config = parse(SAMPLE)
+    assert config == load_config() == parse("")
+    assert [name for name in SECTIONS if getattr(getattr(config, name), "enabled", False)] == ["journal", "eve"]
+
+
+def test_the_sample_shows_the_real_defaults():
+    shown, default = parse(re.sub(r"^#(?=\w+ = )", "", SAMPLE, flags=re.M)), Config()
+    for name in ("heartbeat_seconds", "capture", "limits", "journal"):
+        assert getattr(shown, name) == getattr(default, name)
+    assert replace(shown.eve, path=None) == default.eve
+    assert replace(shown.metrics, enabled=False) == default.metrics
+    assert shown.mqtt.enabled and shown.mqtt.tls and shown.syslog.enabled
+
+
+def test_every_key_is_in_the_sample_and_the_docs():
+    docs = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+    for _, key in KEYS:
+        assert f"#{key} = " in SAMPLE
+        assert f"`{key}`" in docs
+    assert set(SECTIONS["limits"][1]) == {one.name for one in fields(MeterLimits)}
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("hots = 'a'", "unknown key 'hots'; did you mean host?"),
+        ("[mqqt]", "did you mean mqtt?"),
+        ("[mqtt]\nhost = 'a'", "'mqtt.host'; did you mean server?"),
+        ("[capture]\ninterface = 'eth0'", "did you mean interfaces?"),
+        ("filter = 'tcp'", "belongs under [capture]"),
+        ("[limits]\nidle_timeout = 5", "the bundle fixes it"),
+        ("[limits]\nflows = 0", "limits.flows must be a whole number from 1024"),
+        ("[limits]\nflows = '4096'", "without quotes"),
+        ("heartbeat_seconds = true", "heartbeat_seconds must be"),
+        ("[capture]\ninterfaces = 'eth0'", "capture.interfaces must be a list"),
+        ("[capture]\nfilter = 'vlan 5 and tcp'", "the kernel removes the tag"),
+        ("[eve]\npath = 'eve.json'", "absolute"),
+        ("[mqtt]\nport = 1", "mqtt.server is missing"),
+        ("[mqtt]\nserver = 'a'\ntopic = 'x/#'", "mqtt.topic"),
+        ("[mqtt]\nserver = 'a'\ntls = false\nca_file = '/a'", "mqtt.ca_file is set, but TLS is off"),
+        ("[mqtt]\nserver = 'a'\npassword_file = '/a'", "needs mqtt.username"),
+        ("[syslog]\nserver = 'a'\nkey_file = '/a'", "needs syslog.cert_file"),
+        ("[[eve]]", "eve must be a section"),
+        ('host = "a\\nb"', "printable"),
+        ("format = 2", "format must be 1"),
+        ("\nhost = rsu", "line 2"),
+        ("a = " + "[" * 5000, "nested too deeply"),
+        ("host = 'a'".encode("utf-16"), "save it as UTF-8"),
+        ("#" * (MAX_BYTES + 1), "at most 256 KiB"),
+    ],
+    ids=lambda value: repr(value[:30]),
+)
+def test_faults_are_refused_by_name(text, complaint):
+    with pytest.raises(InputError, match=f"^unit.toml: .*{re.escape(complaint)}"):
+        parse(text)
+
+
+@pytest.mark.parametrize("line", ["password = 'hunter2'", "password_file = 'hunter2'", "server = 'u:hunter2@b'"])
+def test_a_misplaced_secret_is_not_repeated(line):
+    with pytest.raises(InputError) as refusal:
+        parse(f"[mqtt]\n{line}")
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_file_saved_on_windows_means_the_same():
+    text = "host = 'é'\n[capture]\nfilter = '''\ntcp or\n udp'''\n"
+    assert parse(text.replace("\n", "\r\n").encode("utf-8-sig")) == parse(text)
+    assert parse(text).capture.filter == "tcp or udp"
+
+
+def test_an_endless_file_is_refused():
+    with pytest.raises(InputError, match="at most"):
+        load_config("/dev/zero")
+
+
+@given(st.sampled_from(KEYS), SCALARS | st.lists(SCALARS, max_size=2))
+def test_any_value_is_taken_or_refused_cleanly(place, value):
+    section, key = place
+    try:
+        config = parse(f"{f'[{section}]' if section else ''}\n{key} = {json.dumps(value)}")
+    except InputError as error:
+        assert key in str(error) or "not valid TOML" in str(error) or "server is missing" in str(error)
+    else:
+        assert isinstance(config, Config)
+
+
+def test_replay_takes_the_settings_and_leaves_the_outputs(tmp_path, capsys, scan):
+    config = tmp_path / "unit.toml"
+    config.write_text(f"host = 'rsu-17'\n[limits]\nflows = 1024\n[eve]\npath = '{tmp_path}/eve.json'")
+    scan = [scan[0][:36] + port.to_bytes(2) + scan[0][38:] for port in range(1, 2000)]
+    capture = write_pcap(tmp_path / "scan.pcap", scan)
+    assert main(["replay", str(capture), "--format", "eve", "--config", str(config)]) == 0
+    last = json.loads(capsys.readouterr().out.splitlines()[-1])
+    assert last["host"] == "rsu-17"
+    assert last["stats"]["flow"]["evicted"] >= len(scan) - 1024
+    assert not (tmp_path / "eve.json").exists()
