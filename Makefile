@@ -72,4 +72,4 @@ test-live: setup
 
 bench-live: setup
 	tests/live/prepare.sh
-	PYTHONPATH=tests $(BIN)/python benchmarks/live.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/live.py $(ARGS)

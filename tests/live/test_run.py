@@ -39,6 +39,7 @@ def seconds(alert, name):
 def test_a_loop_over_ports_is_a_port_scan_and_its_recording_replays_alike(lab, need):
     need("tcpdump")
     unit, peer = lab.pair()
+    unit.listen()
     agent = LiveAgent(unit).start("--interface", "eth0")
     recording = lab.folder / "recording.pcap"
     options = ["-i", "eth0", "-Z", "root", "-s", "128", "-B", "8192", "-U", "-w", recording]
@@ -53,6 +54,8 @@ def test_a_loop_over_ports_is_a_port_scan_and_its_recording_replays_alike(lab, n
     assert f"Port Scan from {PEER_IP} on {UNIT_IP}" in status.stdout
     assert "only this unit's own traffic" in status.stdout
     assert psutil.Process(agent.process.pid).net_connections("inet") == []
+    time.sleep(0.5)
+    peer.send(UNIT_IP, 1)  # a recording's time ends with its last packet, so let that come after the last row is due
     time.sleep(1.2)  # tcpdump's own block timeout
     agent.stop()
     tcpdump.terminate()

@@ -3,9 +3,11 @@
 import os
 import shutil
 import subprocess
+from importlib.metadata import version
 
 import pytest
 
+import roadwatch
 from roadwatch.cli import main
 from roadwatch.errors import InputError
 from roadwatch.service.environment import check_environment
@@ -87,3 +89,7 @@ def test_an_unsafe_environment_is_refused_with_a_command_that_mends_it(layout, s
 def test_an_environment_in_a_home_folder_is_refused(layout):
     with pytest.raises(InputError, match=r"could not read .* -m venv /opt/roadwatch"):
         check_environment([layout.root / "home/pi/env"], layout.root)
+
+
+def test_status_reports_the_version_of_the_package():
+    assert roadwatch.__version__ == version("roadwatch")

@@ -16,7 +16,7 @@ ETHERNET, RAW_IP, WIFI, RADIOTAP = LINKS = (1, 101, 105, 127)  # LINKTYPE_ numbe
 
 _SIOCGIFFLAGS, _SIOCGIFHWADDR = 0x8913, 0x8927
 _IFF_RUNNING = 0x40
-_RTMGRP_LINK = 1
+_RTMGRP_LINK, _RTM_DELLINK = 1, 17
 _ARPHRD_ETHER, _ARPHRD_LOOPBACK = 1, 772
 _LINK_OF_HARDWARE = {
     **dict.fromkeys((_ARPHRD_ETHER, _ARPHRD_LOOPBACK), ETHERNET),
@@ -60,13 +60,18 @@ class LinkNews:
     def fileno(self) -> int:
         return self._socket.fileno()
 
-    def clear(self) -> None:
-        try:
-            while True:
-                self._socket.recv(1)
-        except OSError as error:
-            if error.errno not in (errno.EAGAIN, errno.ENOBUFS):  # lost news is no matter: all is looked at afresh
-                raise
+    def take(self) -> bool:
+        """Read all the news, and say whether an interface may have been deleted."""
+        deleted = False
+        while True:
+            try:
+                deleted |= struct.unpack("IH", self._socket.recv(6))[1] == _RTM_DELLINK
+            except BlockingIOError:
+                return deleted
+            except OSError as error:
+                if error.errno != errno.ENOBUFS:
+                    raise
+                deleted = True  # some was lost
 
     def close(self) -> None:
         self._socket.close()

@@ -24,7 +24,8 @@ class Backlog:
         with self.changed:
             return len(self._lines) - (self._heartbeat in self._lines)
 
-    def put(self, line: str, *, heartbeat: bool = False) -> None:
+    def put(self, line: str, *, heartbeat: bool = False) -> int:
+        """Returns its number."""
         with self.changed:
             if heartbeat:
                 self.drop_heartbeat()
@@ -34,6 +35,10 @@ class Backlog:
             if len(self._lines) > MEMORY_LINES:
                 self.dropped += self._lines.popitem(last=False)[0] != self._heartbeat
             self.changed.notify_all()
+            return self._next - 1
+
+    def holds(self, number: int) -> bool:
+        return number in self._lines
 
     def has_any(self) -> bool:
         return bool(self._lines)

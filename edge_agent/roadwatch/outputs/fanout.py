@@ -50,12 +50,12 @@ class Fanout:
         """The outputs of a configuration, for `apply`. Those whose settings are the same stay connected."""
         routes = {}
         for name in ("journal", "eve", "syslog", "mqtt", "metrics"):
-            settings, old = getattr(config, name), self._routes.get(name)
+            settings = getattr(config, name)
             if name == "journal" and not is_journal(STDOUT):
-                name = "stdout"
-                old = self._routes.get(name)
+                name = "stdout"  # run by hand, it always prints
             elif not settings.enabled:
                 continue
+            old = self._routes.get(name)
             unchanged = old and (old.settings, old.host) == (settings, config.host)
             routes[name] = old if old and unchanged else self._route(name, settings, config.host)
         return routes
@@ -87,17 +87,17 @@ class Fanout:
 
     def test(self, event: Event) -> dict[str, str | None]:
         """Send an alert, wait for it to arrive, and give each output's failure if it had one."""
-        couriers = {courier: courier.failures for courier in self._active()}
-        self.send(event)
-        for courier in couriers:
+        tries = [(courier, courier.failures, courier.backlog.put(eve_line(event))) for courier in self._active()]
+        for courier, _, _ in tries:
             courier.nudge()
         deadline = time.monotonic() + TEST_SECONDS
-        while time.monotonic() < deadline and any(
-            len(courier.backlog) and courier.failures == failures for courier, failures in couriers.items()
-        ):
-            time.sleep(0.05)
-        reports = {courier.name: courier.report() for courier in couriers}
-        return {name: (one["error"] or "no answer yet") if one["waiting"] else None for name, one in reports.items()}
+        outcomes = {}
+        for courier, failures, number in tries:
+            while courier.backlog.holds(number) and courier.failures == failures and time.monotonic() < deadline:
+                time.sleep(0.02)
+            waiting = courier.backlog.holds(number)
+            outcomes[courier.name] = (courier.report()["error"] or "no answer yet") if waiting else None
+        return outcomes
 
     def reports(self) -> list[dict[str, Any]]:
         return [{"name": courier.name, **courier.report()} for courier in self._active()]

@@ -43,6 +43,10 @@ class Spool(Backlog):
         with self.changed:
             return len(self._saved) + super().__len__()
 
+    def holds(self, number: int) -> bool:
+        with self.changed:
+            return number in self._saved or super().holds(number)
+
     def has_any(self) -> bool:
         return bool(self._saved) or super().has_any()
 

@@ -27,7 +27,7 @@ def message(line: str, facility: str) -> bytes:
     event = json.loads(line)
     priority = 8 * FACILITIES[facility] + severity(event)
     stamp = datetime.fromisoformat(event["timestamp"]).isoformat(timespec="microseconds")
-    host = quote(event["host"], safe=":")[:255]
+    host = quote(event["host"], safe=":")[:255] or "-"
     return f"<{priority}>1 {stamp} {host} roadwatch - {event['event_type']} - {line}".encode("ascii")
 
 

@@ -12,10 +12,10 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from importlib.metadata import version
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from roadwatch import __version__
 from roadwatch.capture.ring import BLOCK_TIMEOUT_MS
 from roadwatch.detect.detector import Detector
 from roadwatch.detect.events import Event, stats_event
@@ -55,7 +55,6 @@ class Agent:
         self._recent: dict[str, Event] = {}
         self._troubles: dict[str, str] = {}  # by what they concern
         self._began = self._heartbeat_due = time.monotonic()
-        self._version = version("roadwatch")
 
         self._setup = self._first_setup()
         self._own = OwnTraffic()
@@ -258,7 +257,7 @@ class Agent:
         self._note_losses(now)
         stats = {
             "uptime": int(now - self._began),
-            "version": self._version,
+            "version": __version__,
             "bundle": {"id": chosen.bundle.id, "source": chosen.source, "fallback": bool(chosen.refusals)},
             "capture": self._tap.ring.counters() | {"own_uplink": self._own.hidden},
             "interfaces": self._tap.reports(),

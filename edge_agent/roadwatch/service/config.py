@@ -114,7 +114,7 @@ SECTIONS: dict[str, tuple[type, dict[str, values.Checker]]] = {
     "limits": (
         MeterLimits,
         {
-            "flows": values.whole(1024, 131_072),
+            "flows": values.whole(1024, 65_536),
             "hosts": values.whole(256, 16_384),
             "rows_per_second": values.whole(100, 50_000),
             "rows_per_second_each": values.whole(5, 1000),

@@ -11,7 +11,7 @@ import roadwatch
 from roadwatch.errors import InputError
 from roadwatch.service.layout import ENVIRONMENT
 
-HIDDEN_FROM_SERVICE = [Path(folder) for folder in ("/home", "/root", "/run/user", "/tmp", "/var/tmp")]
+HIDDEN_FROM_SERVICE = [Path(folder) for folder in ("/home", "/root", "/run/user", "/tmp", "/var/tmp", "/dev")]
 START_AFRESH = (
     f"install it afresh: /usr/bin/python3 -m venv {ENVIRONMENT} && {ENVIRONMENT}/bin/pip install PATH_OF_THE_WHEEL "
     f"&& {ENVIRONMENT}/bin/roadwatch install"
@@ -23,7 +23,8 @@ def running_environment() -> list[Path]:
     # The first entry of sys.path is the script's folder or the working one, which the service leaves out.
     places = [sys.executable, *sys.path[0 if sys.flags.safe_path else 1 :], *roadwatch.__path__]
     places += [sys.prefix] if sys.prefix != sys.base_prefix else []
-    return [Path(place).absolute() for place in reversed(places) if Path(place).exists()]
+    present = [Path(place).absolute() for place in reversed(places) if Path(place).exists()]
+    return present + [place.resolve() for place in present]
 
 
 def check_environment(places: Iterable[Path], root: Path = Path("/")) -> None:

@@ -32,8 +32,9 @@ class Tap:
         self._states = states
 
     def follow_news(self) -> None:
-        self.news.clear()
-        self.configure(self._settings, self._programs)
+        # Radios make news all day that changes nothing.
+        if self.news.take() or find_interfaces(self._settings.interfaces) != self._interfaces:
+            self.configure(self._settings, self._programs)
 
     def reports(self) -> list[dict[str, Any]]:
         present = {interface.name: interface for interface in self._interfaces}
