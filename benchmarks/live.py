@@ -70,12 +70,12 @@ def install_signed_bundle(agent):
     assert agent.command("update", layout.root / "signed").returncode == 0
 
 
-def measure(all_outputs, seconds):
+def measure(all_outputs, seconds, settings):
     """Rows of a name, a figure, its limit, and whether it is met."""
     with Lab() as lab:
         unit, peer = lab.pair()
         unit.listen()
-        agent = LiveAgent(unit, every_output(lab, peer) if all_outputs else "")
+        agent = LiveAgent(unit, settings + "\n" + (every_output(lab, peer) if all_outputs else ""))
         install_signed_bundle(agent)
         agent.start()
         assert not any(agent.ask("test").values())
@@ -101,10 +101,11 @@ def measure(all_outputs, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=10, help="of each idle and each loaded spell")
-    seconds, missed = parser.parse_args().seconds, False
+    parser.add_argument("--config", type=Path, metavar="FILE", help="settings other than outputs, such as [limits]")
+    args, missed = parser.parse_args(), False
     for all_outputs in (False, True):
         print("Every output, with TLS" if all_outputs else "Default outputs")
-        for name, figure, limit, met in measure(all_outputs, seconds):
+        for name, figure, limit, met in measure(all_outputs, args.seconds, args.config.read_text() if args.config else ""):
             print(f"  {name:<18}{figure:<42}{limit:<10}{'' if met else 'MISSED'}".rstrip(), flush=True)
             missed |= not met
     return int(missed)

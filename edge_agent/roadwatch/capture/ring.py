@@ -24,7 +24,7 @@ from roadwatch.errors import InputError
 # A block is handed over when it is full or has waited this long, so on a quiet link the ring lasts BLOCKS timeouts.
 BLOCK_TIMEOUT_MS = 50
 BLOCK_BYTES = max(32 * 1024, mmap.PAGESIZE)
-BLOCKS = (MEMORY_ALLOWANCE_MIB["capture"] - 1) * MIB // BLOCK_BYTES
+BLOCKS = (MEMORY_ALLOWANCE_MIB["capture"] - 2) * MIB // BLOCK_BYTES  # the rest is for batches and the service
 BATCH = 2048  # frames; more than any block holds
 
 _SOL_PACKET = 263

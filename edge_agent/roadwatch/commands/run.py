@@ -7,7 +7,7 @@ from pathlib import Path
 from roadwatch.errors import InputError
 from roadwatch.outputs.console import logging_without_waiting
 from roadwatch.outputs.terminal import FORMATS
-from roadwatch.service import values
+from roadwatch.service import memory, values
 from roadwatch.service.agent import Agent
 from roadwatch.service.claim import claim
 from roadwatch.service.layout import add_root_option
@@ -30,6 +30,7 @@ def run(args: argparse.Namespace) -> int:
         interfaces = values.interfaces(args.interface)
     except ValueError as error:
         raise InputError(f"--interface must give {error}") from None
+    memory.keep_heap_compact()
     faulthandler.enable()  # when the watchdog aborts a hung agent, the journal shows where it hung
     # Signals that come during start-up are acted on once it is over.
     received: set[int] = set()

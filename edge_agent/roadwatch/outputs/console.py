@@ -34,7 +34,7 @@ def one_line(event: Event) -> str:
         stats = event["stats"]
         return printable(
             f"{'; '.join(stats['health']['problems']) or 'healthy'}: {stats['decoder']['pkts']:,} packets, "
-            f"{stats['capture']['kernel_drops']:,} dropped, {stats['incidents']['open']:,} incidents open"
+            f"{stats['capture']['kernel_drops']:,} dropped, open incidents: {stats['incidents']['open']:,}"
         )
     details = event["roadwatch"]
     reasons = "".join(f"; {reason['text']}" for reason in details["reasons"])

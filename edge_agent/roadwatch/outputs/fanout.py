@@ -56,7 +56,7 @@ class Fanout:
             elif not settings.enabled:
                 continue
             old = self._routes.get(name)
-            unchanged = old and (old.settings, old.host) == (settings, config.host)
+            unchanged = old and old.settings == settings and (old.host == config.host or name != "mqtt")
             routes[name] = old if old and unchanged else self._route(name, settings, config.host)
         return routes
 

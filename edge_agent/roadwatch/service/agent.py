@@ -61,6 +61,7 @@ class Agent:
         self._tap = Tap()
         self._chosen = installed_bundle(options.layout)
         self._announce_bundle()
+        memory.return_freed()  # before the tables are made, or it would add to the peak
         self._detector = Detector(self._chosen.bundle, screen=self._own.hide, **self._setup.config.detection())
         self._pump = Pump(self._tap.ring, self._detector)
         self._outputs = Fanout(
@@ -79,7 +80,6 @@ class Agent:
     def run(self) -> None:
         requests = {"status": self.status, "reload": self.reload, "bundle": self.load_bundle, "test": self.test_alert}
         control = None if self._options.guest else ControlServer(self._options.layout, requests)
-        memory.return_freed()
         self._notifier.tell(READY=1)
         log.info("ready")
         try:
@@ -119,9 +119,7 @@ class Agent:
 
     def load_bundle(self) -> dict[str, Any]:
         with self._changing:
-            chosen = installed_bundle(self._options.layout)
-            if chosen.bundle.id == self._chosen.bundle.id:
-                chosen = chosen._replace(bundle=self._chosen.bundle)
+            chosen = installed_bundle(self._options.layout, self._chosen)
             self._call(lambda: self._swap(chosen))
             memory.return_freed()
             return {"id": chosen.bundle.id, "source": chosen.source, "refusals": chosen.refusals}
@@ -186,6 +184,7 @@ class Agent:
         self._note_losses(now)
         if now >= self._heartbeat_due:
             self._heartbeat_due = now + self._setup.config.heartbeat_seconds
+            memory.trim()  # a replaced bundle is freed only when its last incident has ended
             heartbeat = self._heartbeat()
             self._outputs.send(heartbeat)
             self._notifier.tell(STATUS=printable("; ".join(heartbeat["stats"]["health"]["problems"]) or "healthy"))

@@ -1,6 +1,7 @@
 """The bundles on a unit: the current one, the last good one before it, and the packaged one behind both."""
 
 import fcntl
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadwatch.detect.bundle import DEFAULT_BUNDLE, MAX_BYTES, Bundle, load_bundle, parse_bundle
+from roadwatch.detect.bundle import DEFAULT_BUNDLE, MAX_BYTES, Bundle, parse_bundle
 from roadwatch.detect.detector import Detector
 from roadwatch.errors import CheckError, InputError
 from roadwatch.meter.packet import KIND_IP, PACKET, UDP
@@ -25,6 +26,7 @@ class Chosen(NamedTuple):
     bundle: Bundle
     path: Path
     refusals: tuple[str, ...] = ()  # why those ahead of it were passed over
+    digest: bytes = b""  # of the file
 
     @property
     def source(self) -> str:
@@ -35,21 +37,34 @@ class Chosen(NamedTuple):
         return [f"a bundle was refused, so the {self.source} one is in use: {why}" for why in self.refusals]
 
 
-def installed_bundle(layout: Layout = SYSTEM) -> Chosen:
-    """The bundle that the service would load now. Signatures are checked each time."""
+def installed_bundle(layout: Layout = SYSTEM, loaded: Chosen | None = None) -> Chosen:
+    """The bundle that the service would load now. Signatures are always checked; `loaded` is not parsed again."""
+
+    def choose(path: Path) -> Chosen:
+        content = read_bundle(path)
+        digest = hashlib.sha256(content).digest()
+        if path != DEFAULT_BUNDLE:
+            verify(content, str(path), layout.keys)
+        bundle = loaded.bundle if loaded and loaded.digest == digest else _working_bundle(content, str(path))
+        return Chosen(bundle, path, tuple(refusals), digest)
+
     refusals: list[str] = []
     for path in (layout.bundles / CURRENT, layout.bundles / PREVIOUS):
         if os.path.lexists(path):
             try:
-                return Chosen(trusted_bundle(read_bundle(path), str(path), layout), path, tuple(refusals))
+                return choose(path)
             except (CheckError, InputError) as error:
                 refusals.append(str(error))
-    return Chosen(load_bundle(), DEFAULT_BUNDLE, tuple(refusals))
+    return choose(DEFAULT_BUNDLE)
 
 
 def trusted_bundle(content: bytes, name: str, layout: Layout) -> Bundle:
     """Nothing in it is parsed until its signature holds."""
     verify(content, name, layout.keys)
+    return _working_bundle(content, name)
+
+
+def _working_bundle(content: bytes, name: str) -> Bundle:
     bundle = parse_bundle(content, name)
     try:
         _try_out(bundle)

@@ -1,6 +1,5 @@
 """The configuration: one TOML file, taken whole or refused. docs/configuration.md describes every key."""
 
-import difflib
 import os
 import socket
 import tomllib
@@ -226,6 +225,8 @@ def _checked(table: dict[str, Any], checkers: dict[str, values.Checker], prefix:
 
 
 def _hint(key: str, neighbours: Iterable[str]) -> str:
+    import difflib
+
     if key in {rule.name for rule in fields(FlowRules)}:
         return "; the bundle fixes it, since its models were trained with it"
     if key == "host" and "server" in neighbours:

@@ -1,9 +1,11 @@
 """The agent's own memory."""
 
 import ctypes
+import gc
 import mmap
 from pathlib import Path
 
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 _NO_LIMIT = 1 << 60  # version 1 of cgroups writes "none" as a huge number
 
 
@@ -11,7 +13,19 @@ def resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 
+def keep_heap_compact() -> None:
+    """glibc would give each thread a heap, and move large blocks into them, so that every update left more behind."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_ARENA_MAX, 1)
+    libc.mallopt(_M_MMAP_THRESHOLD, 256 * 1024)
+
+
 def return_freed() -> None:
+    gc.collect()
+    trim()
+
+
+def trim() -> None:
     ctypes.CDLL(None).malloc_trim(0)
 
 
