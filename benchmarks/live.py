@@ -105,7 +105,9 @@ def main():
     args, missed = parser.parse_args(), False
     for all_outputs in (False, True):
         print("Every output, with TLS" if all_outputs else "Default outputs")
-        for name, figure, limit, met in measure(all_outputs, args.seconds, args.config.read_text() if args.config else ""):
+        for name, figure, limit, met in measure(
+            all_outputs, args.seconds, args.config.read_text() if args.config else ""
+        ):
             print(f"  {name:<18}{figure:<42}{limit:<10}{'' if met else 'MISSED'}".rstrip(), flush=True)
             missed |= not met
     return int(missed)
