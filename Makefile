@@ -4,9 +4,13 @@ SHARED ?= ../shared
 CYTHON_SOURCES := $(shell find edge_agent -name '*.pyx' -o -name '*.pxd')
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: setup test test-slow lint
+.PHONY: setup demo test test-slow lint bundle ablations
 
 setup: .venv/test-tools .venv/compiled
+
+demo: .venv/compiled
+	$(BIN)/roadwatch simulate --out build/demo --scene demo --per-scene 1 > /dev/null
+	$(BIN)/roadwatch replay build/demo/demo/0.pcap
 
 test: setup
 	$(BIN)/pytest
@@ -27,6 +31,19 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+TRAINING_DATA := $(SHARED)/data/captures/labels.csv build/simulated/labels.csv
+
+bundle: setup build/simulated/labels.csv
+	$(BIN)/roadwatch train $(TRAINING_DATA) --out build/run --overwrite --models xgboost
+	$(BIN)/roadwatch export build/run --out edge_agent/roadwatch/default.bundle
+	cp build/run/model-card.md docs/model-card.md
+
+ablations: setup build/simulated/labels.csv
+	$(BIN)/python benchmarks/ablations.py $(TRAINING_DATA) $(ARGS)
+
+build/simulated/labels.csv: $(shell find train/roadwatch_train/simulate -name '*.py') | .venv/compiled
+	$(BIN)/roadwatch simulate --out $(@D) --per-scene 20
 
 .PHONY: peers stages kit test-kit test-packaging
 WORKLOADS ?= build/workloads

@@ -8,7 +8,7 @@ from setuptools import Extension, find_packages, setup
 
 ROOTS = {"roadwatch": "edge_agent", "roadwatch_export": "export", "roadwatch_train": "train"}
 # Without fused multiply-add, x86-64 and aarch64 compute the same features to the last bit.
-COMPILE_FLAGS = ["-O2", "-g0", "-Wno-unused-function", "-ffp-contract=off"]
+COMPILE_FLAGS = ["-O3", "-g0", "-Wno-unused-function", "-ffp-contract=off"]
 DIRECTIVES = {"language_level": 3, "cdivision": True, "wraparound": False, "auto_pickle": False}
 
 extensions = [

@@ -21,7 +21,8 @@ RUN_FORMAT = 1
 @dataclass(frozen=True)
 class Fitted:
     gate: xgboost.Booster
-    namer: xgboost.Booster
+    judge: xgboost.Booster  # whether a suspicious row is an attack
+    namer: xgboost.Booster  # which attack, if it is one
     anomaly: Trees
     features: list[str]
     classes: list[str]
@@ -31,10 +32,16 @@ class Fitted:
     provenance: dict[str, Any]
     check_rows: Values  # for comparing an export with its original; they never enter a bundle
 
+    def probabilities(self, rows: Values) -> Values:
+        """Of each class, Benign first."""
+        attack = self.judge.inplace_predict(rows)[:, None]
+        shares = self.namer.inplace_predict(rows)[:, : len(self.classes) - 1]
+        return np.hstack([1 - attack, attack * shares / shares.sum(axis=1, keepdims=True)])
+
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
-        self.gate.save_model(folder / "gate.json")
-        self.namer.save_model(folder / "namer.json")
+        for role in ("gate", "judge", "namer"):
+            getattr(self, role).save_model(folder / f"{role}.json")
         self.anomaly.save(folder / "anomaly.npz")
         np.save(folder / "check-rows.npy", self.check_rows)
         facts = {name: getattr(self, name) for name in ("features", "classes", "usual", "provenance")}
@@ -49,8 +56,9 @@ class Fitted:
             if (facts.pop("format"), facts.pop("feature_version")) != (RUN_FORMAT, DEFINITION_VERSION):
                 raise InputError(f"{folder}: was trained by another version of roadwatch; train it again")
             return cls(
-                gate=xgboost.Booster(model_file=bytearray((folder / "gate.json").read_bytes())),
-                namer=xgboost.Booster(model_file=bytearray((folder / "namer.json").read_bytes())),
+                gate=_read_booster(folder / "gate.json"),
+                judge=_read_booster(folder / "judge.json"),
+                namer=_read_booster(folder / "namer.json"),
                 anomaly=Trees.load(folder / "anomaly.npz"),
                 check_rows=np.load(folder / "check-rows.npy", allow_pickle=False),
                 rules=FlowRules(**facts.pop("rules")),
@@ -59,3 +67,7 @@ class Fitted:
             )
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{folder}: the model is damaged ({str(error).splitlines()[0]})") from error
+
+
+def _read_booster(path: Path) -> xgboost.Booster:
+    return xgboost.Booster(model_file=bytearray(path.read_bytes()))

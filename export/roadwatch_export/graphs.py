@@ -8,7 +8,7 @@ from onnx import NodeProto, TensorProto, checker, helper, numpy_helper
 from roadwatch.detect.model import INPUT
 from roadwatch_export.trees import LEAF, Trees
 
-Link = Literal["sigmoid", "softmax", "exp2"]
+Link = Literal["sigmoid", "exp2", "benign or softmax"]
 
 OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 5)]
 IR_VERSION = 10
@@ -18,22 +18,35 @@ SUM = 1
 
 def tree_graph(trees: Trees, link: Link, width: int) -> bytes:
     """A graph from rows of `width` features to the ensemble's outputs, put through `link`."""
-    last = {
-        "sigmoid": helper.make_node("Sigmoid", ["margins"], ["scores"]),
-        "softmax": helper.make_node("Softmax", ["margins"], ["scores"], axis=1),
-        "exp2": helper.make_node("Pow", ["two", "margins"], ["scores"]),
-    }[link]
-    constants = {"base": trees.base} | ({"two": np.array(2, np.float32)} if link == "exp2" else {})
+    nodes = [_ensemble(trees), helper.make_node("Add", ["sums", "base"], ["margins"]), *_link(link, len(trees.base))]
     graph = helper.make_graph(
-        [_ensemble(trees), helper.make_node("Add", ["sums", "base"], ["margins"]), last],
+        nodes,
         "roadwatch",
         [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, [None, width])],
         [helper.make_tensor_value_info("scores", TensorProto.FLOAT, [None, len(trees.base)])],
-        [numpy_helper.from_array(value, name) for name, value in constants.items()],
+        [numpy_helper.from_array(trees.base, "base")],
     )
     model = helper.make_model(graph, opset_imports=OPSETS, ir_version=IR_VERSION, producer_name="roadwatch")
     checker.check_model(model)
     return bytes(model.SerializeToString())
+
+
+def _link(link: Link, outputs: int) -> list[NodeProto]:
+    node = helper.make_node
+    if link == "sigmoid":
+        return [node("Sigmoid", ["margins"], ["scores"])]
+    if link == "exp2":
+        return [node("Constant", [], ["two"], value_float=2.0), node("Pow", ["two", "margins"], ["scores"])]
+    return [
+        node("Constant", [], ["widths"], value_ints=[1, outputs - 1]),
+        node("Split", ["margins", "widths"], ["benign margin", "attack margins"], axis=1),
+        node("Sigmoid", ["benign margin"], ["benign"]),
+        node("Constant", [], ["one"], value_float=1.0),
+        node("Sub", ["one", "benign"], ["attack"]),
+        node("Softmax", ["attack margins"], ["shares"], axis=1),
+        node("Mul", ["attack", "shares"], ["attacks"]),
+        node("Concat", ["benign", "attacks"], ["scores"], axis=1),
+    ]
 
 
 def _ensemble(trees: Trees) -> NodeProto:

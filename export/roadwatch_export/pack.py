@@ -15,7 +15,7 @@ from roadwatch.meter.features import DEFINITION_VERSION
 from roadwatch_export.fitted import Fitted
 from roadwatch_export.graphs import tree_graph
 from roadwatch_export.paths import path_table
-from roadwatch_export.trees import LEAF, Trees, from_xgboost
+from roadwatch_export.trees import LEAF, Trees, from_xgboost, judge_then_namer
 
 SELF_TEST_ROWS = 12
 MAX_SCORE_ERROR = 1e-4
@@ -23,10 +23,11 @@ MAX_SCORE_ERROR = 1e-4
 
 def pack(fitted: Fitted) -> bytes:
     """The same fitted detector always gives the same bytes."""
-    width, namer = len(fitted.features), from_xgboost(fitted.namer)
+    width = len(fitted.features)
+    namer = judge_then_namer(from_xgboost(fitted.judge), from_xgboost(fitted.namer), len(fitted.classes) - 1)
     graphs = {
         "gate": tree_graph(from_xgboost(fitted.gate), "sigmoid", width),
-        "namer": tree_graph(namer, "softmax", width),
+        "namer": tree_graph(namer, "benign or softmax", width),
         "anomaly": tree_graph(fitted.anomaly, "exp2", width),
     }
     paths = io.BytesIO()
@@ -60,8 +61,11 @@ def verify(content: bytes, fitted: Fitted) -> Bundle:
     """Load the bundle as a unit would, and compare its scores with the original's."""
     bundle = parse_bundle(content, "the exported bundle")
     rows = fitted.check_rows
-    for role, exported, original in (("gate", bundle.gate, fitted.gate), ("namer", bundle.namer, fitted.namer)):
-        error = np.abs(exported.run(rows) - original.inplace_predict(rows).reshape(len(rows), -1)).max()
+    errors = {
+        "gate": np.abs(bundle.gate.run(rows)[:, 0] - fitted.gate.inplace_predict(rows)).max(),
+        "namer": np.abs(bundle.namer.run(rows) - fitted.probabilities(rows)).max(),
+    }
+    for role, error in errors.items():
         if not error <= MAX_SCORE_ERROR:
             raise CheckError(f"the exported {role} differs from the original by {error:.2g}, so no bundle was written")
     return bundle

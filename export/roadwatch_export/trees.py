@@ -45,6 +45,21 @@ def from_xgboost(booster: Any) -> Trees:
     return _join(trees, model["tree_info"], base)
 
 
+def judge_then_namer(judge: Trees, namer: Trees, attacks: int) -> Trees:
+    """One ensemble whose first output is the log-odds of Benign, and whose others are the namer's first few."""
+    kept = namer.outputs < attacks
+    against, shifted = judge.nodes.copy(), namer.nodes.copy()
+    against["value"] *= -1
+    shifted["left"] += len(against)
+    shifted["right"] += len(against)
+    return Trees(
+        np.concatenate([against, shifted]),
+        np.concatenate([judge.roots, namer.roots[kept] + len(against)]),
+        np.concatenate([judge.outputs, namer.outputs[kept] + 1]),
+        np.concatenate([-judge.base, namer.base[:attacks]]),
+    )
+
+
 def from_isolation_forest(forest: Any) -> Trees:
     """Two to the power of the one output is the anomaly score, which scikit-learn gives as `-score_samples`."""
     scale = len(forest.estimators_) * _average_path(np.array(forest.max_samples_))

@@ -1,4 +1,5 @@
 import argparse
+import sys
 from pathlib import Path
 
 from roadwatch.api import replay
@@ -14,6 +15,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     render = FORMATS[args.format]()
+    # On a terminal that it shares with the progress bar, a result first wipes the bar, which then redraws itself.
+    start_of_line = "\r\x1b[K" if sys.stdout.isatty() and sys.stderr.isatty() else ""
     settings = {}
     if args.config:
         from roadwatch.service.config import load_config
@@ -21,5 +24,5 @@ def run(args: argparse.Namespace) -> int:
         settings = load_config(args.config).detection()
     for event in replay(*args.files, model=args.model, progress=True, **settings):
         if text := render(event):
-            print(text, flush=True)
+            print(start_of_line + text, flush=True)
     return 0

@@ -85,15 +85,14 @@ def _parse_manifest(text: bytes) -> Manifest:
     fields = json.loads(text)
     if fields["format"] != FORMAT_VERSION:
         raise InputError(f"bundle format {fields['format']!r} needs a newer roadwatch; this one reads {FORMAT_VERSION}")
-    manifest = Manifest.from_fields(fields)
-    if manifest.feature_version != DEFINITION_VERSION:
+    if fields["feature_version"] != DEFINITION_VERSION:
         raise InputError(
-            f"its features are of version {manifest.feature_version!r}, and this roadwatch measures "
+            f"its features are of version {fields['feature_version']!r}, and this roadwatch measures "
             f"version {DEFINITION_VERSION}; train it again"
         )
-    if unknown := sorted(set(manifest.features) - set(FEATURE_NAMES)):
+    if unknown := sorted(set(fields["features"]) - set(FEATURE_NAMES)):
         raise InputError(f"it needs a feature that this roadwatch does not measure: {unknown[0]!r}")
-    return manifest
+    return Manifest.from_fields(fields)
 
 
 def _self_test(models: dict[str, Model], manifest: Manifest) -> None:

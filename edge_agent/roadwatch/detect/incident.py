@@ -38,9 +38,9 @@ class Census(Generic[T]):
         return next((value for value, weight in self.weights.items() if weight >= share * self.total), None)
 
     def heaviest(self, count: int) -> list[T]:
-        """Leaves out values seen just once, as spoofed addresses are."""
-        repeated = [value for value, weight in self.weights.items() if weight > 1]
-        return sorted(repeated, key=self.weights.__getitem__, reverse=True)[:count]
+        """Leaves out those with a small share, as spoofed addresses have."""
+        notable = [value for value, weight in self.weights.items() if weight > max(1, self.total / self.KEPT)]
+        return sorted(notable, key=self.weights.__getitem__, reverse=True)[:count]
 
 
 class Incident:
@@ -53,6 +53,8 @@ class Incident:
         self.first_seen = max(first.subject.start, first.subject.last - first.subject.offset - LONGEST_LEAD)
         self.last_seen = self.first_seen
         self.rows = 0
+        self.sure_rows = 0
+        self.seconds = 0  # that had a row, counted from the first
         self.flows = 0
         self.confidence = first.score
         self.sources: Census[Address] = Census()
@@ -61,12 +63,17 @@ class Incident:
         self.target_ports: Census[int] = Census()
         self.protocols: Census[int] = Census()
         self.stations: Census[int] = Census()
+        self._counted_until = 0
         self._votes: dict[str, float] = {}
 
     def add(self, evidence: Evidence) -> None:
         subject = evidence.subject
         self.latest = evidence
         self.rows += 1
+        self.sure_rows += evidence.score >= evidence.bundle.manifest.thresholds.sure
+        if subject.time >= self._counted_until:
+            self.seconds += 1
+            self._counted_until = subject.time + SECOND
         self.flows += subject.flows
         self.last_seen = max(self.last_seen, subject.last - subject.offset)
         self.confidence += (evidence.score - self.confidence) * max(1 - VOTE_MEMORY, 1 / self.rows)

@@ -17,6 +17,10 @@ from roadwatch.meter.packet import SECOND
 State = Literal["open", "update", "close"]
 Key = tuple[Family, Hashable]
 
+# An incident opens on a few sure rows. Less sure ones must persist, since the rows of one burst all look alike.
+SURE_ROWS = 3
+DOUBTFUL_SECONDS = 4
+DOUBTFUL_ROWS = 32  # or nearly fill a burst's allowance of rows
 QUIET = 180 * SECOND  # outlasts a flow's idle timeout, so that late rows do not reopen an incident
 CANDIDATE_QUIET = 60 * SECOND
 UPDATE_EVERY = 60 * SECOND
@@ -75,7 +79,7 @@ class IncidentTracker:
         if candidate is None or now - candidate.latest.subject.time > CANDIDATE_QUIET:
             candidate = Incident(*key, evidence)
         candidate.add(evidence)
-        if candidate.rows >= self._evidence_needed(evidence):
+        if self._is_convincing(candidate):
             self._open(key, candidate, now)
             return
         self._candidates[key] = candidate
@@ -114,10 +118,15 @@ class IncidentTracker:
             source in case.incident.sources.weights and target in case.incident.targets.weights for case in self._cases
         )
 
-    def _evidence_needed(self, evidence: Evidence) -> int:
+    def _is_convincing(self, candidate: Incident) -> bool:
+        strength = max(
+            candidate.sure_rows / SURE_ROWS, candidate.seconds / DOUBTFUL_SECONDS, candidate.rows / DOUBTFUL_ROWS
+        )
+        if strength < 1:
+            return False
         # A few rows of a known attack are often taken for another family's.
-        needed = evidence.bundle.manifest.thresholds.evidence
-        return needed * SECOND_OPINION if self._is_on_record(evidence.subject.src, evidence.subject.dst) else needed
+        subject = candidate.latest.subject
+        return strength >= SECOND_OPINION or not self._is_on_record(subject.src, subject.dst)
 
     def _open(self, key: Key, incident: Incident, now: int) -> None:
         case = next((case for case in self._cases if _are_one_attack(case.incident, incident)), None)

@@ -20,12 +20,25 @@ class Reason(TypedDict):
 
 
 def reasons_for(bundle: Bundle, row: Values, class_name: str) -> list[Reason]:
-    in_favour = bundle.explainer.contributions(row, bundle.manifest.classes.index(class_name)).clip(min=0)
-    strongest = [column for column in np.argsort(-in_favour, kind="stable")[:REASONS] if in_favour[column] > 0]
+    for_class, for_benign = (
+        bundle.explainer.contributions(row, output) for output in (bundle.manifest.classes.index(class_name), 0)
+    )
+    in_favour = (for_class - for_benign).clip(min=0)
+    strongest = np.argsort(-in_favour, kind="stable")[: np.count_nonzero(in_favour)].tolist()
+    # A value that ordinary traffic has too tells an operator nothing, and nor does a second window on one thing.
+    telling = [column for column in strongest if _is_unusual(bundle, FEATURES[column], row[column])] or strongest
+    by_phrase: dict[str, int] = {}
+    for column in telling:
+        by_phrase.setdefault(FEATURES[column].phrase, column)
     return [
         _reason(bundle, FEATURES[column], float(row[column]), float(in_favour[column] / in_favour.sum()))
-        for column in strongest
+        for column in list(by_phrase.values())[:REASONS]
     ]
+
+
+def _is_unusual(bundle: Bundle, feature: Feature, value: float) -> bool:
+    low, median, high = bundle.manifest.usual[feature.name]
+    return value != median if feature.unit == "flag" else not low <= value <= high
 
 
 def _reason(bundle: Bundle, feature: Feature, value: float, weight: float) -> Reason:
@@ -34,9 +47,12 @@ def _reason(bundle: Bundle, feature: Feature, value: float, weight: float) -> Re
         usual, text = median, feature.phrase.split("|")[0 if value else 1]
     else:
         span = getattr(bundle.manifest.rules, f"{feature.span}_window", 0)
-        text = feature.phrase.format(_amount(value, feature), span=duration_text(span))
+        amount = _amount(value, feature)
+        text = feature.phrase.format(
+            amount, span=duration_text(span), s="s" * (amount != "1"), es="es" * (amount != "1")
+        )
         usual, comparison = (high, "at most ") if value > high else (low, "at least ") if value < low else (median, "")
-        if _amount(usual, feature) != _amount(value, feature):
+        if _amount(usual, feature) != amount:
             text += f"; usually {comparison if usual else ''}{_amount(usual, feature)}"
     return Reason(feature=feature.name, value=_tidy(value), usual=_tidy(usual), weight=round(weight, 3), text=text)
 
@@ -58,4 +74,4 @@ def duration_text(seconds: float) -> str:
     for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * length:
             return f"{seconds / length:.3g} {unit}"
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.3g} s"
+    return f"{seconds * 1000:.0f} ms" if 0 < seconds < 1 else f"{seconds:.3g} s"

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from roadwatch.meter.packet cimport Address
-from roadwatch.meter.table cimport NO_SLOT, Arena, Key, Table, find, insert, remove, requeue
+from roadwatch.meter.table cimport NO_SLOT, Arena, Key, Table, find, insert, prefetch, remove, requeue
 from roadwatch.meter.tally cimport LONG, Tally, tally_roll, tally_start
 
 
@@ -81,3 +81,7 @@ cdef inline void evict_context(Contexts* contexts, int64_t now) noexcept nogil:
         victim = table.queues[SEEN_ONCE].oldest
     contexts.evicted += contexts.entries[victim].used_at > stale
     remove(table, victim)
+    victim = table.queues[SEEN_ONCE].oldest
+    if victim != NO_SLOT:  # most likely the next to go
+        prefetch(&table.nodes[victim], 1)
+        prefetch(&contexts.entries[victim], sizeof(Context))

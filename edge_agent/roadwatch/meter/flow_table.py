@@ -18,13 +18,15 @@ COLUMNS = (
     *FEATURE_NAMES,
 )
 
+LIMITS = MeterLimits(flows=65_536)  # roomier than a unit's, since an evicted flow is split over rows
+
 log = logging.getLogger("roadwatch")
 
 
 def finished_flows(batches: Iterable[Frames]) -> Iterator[tuple[Any, ...]]:
     finished: list[Rows] = []
     decoder = Decoder()
-    meter = Meter(FlowRules(), MeterLimits(), lambda rows: finished.append(rows.copy()), finished_only=True)
+    meter = Meter(FlowRules(), LIMITS, lambda rows: finished.append(rows.copy()), finished_only=True)
     for frames in batches:
         meter.feed(decoder.decode(frames))
         yield from _drain(finished)

@@ -21,7 +21,7 @@ from roadwatch.meter.packet cimport (
 from roadwatch.meter.ports cimport looks_like_reply
 from roadwatch.meter.rows cimport RowWriter
 from roadwatch.meter.table cimport (
-    NO_SLOT, QUEUES, Arena, Key, Ref, Table, find, insert, is_current, ref_to, remove, requeue,
+    NO_SLOT, QUEUES, Arena, Key, Ref, Table, bucket_of, find, insert, is_current, prefetch, ref_to, remove, requeue,
 )
 from roadwatch.meter.windows cimport Windows
 
@@ -35,6 +35,7 @@ cdef enum:  # queues
     PROVEN = 3
 
 cdef enum:
+    LOOKAHEAD = 6  # packets
     ARP_PATIENCE = SECOND  # stacks ask again after this long, so a later reply answers nothing
 
 
@@ -68,6 +69,7 @@ cdef class Meter:
     cdef Waiting* waiting  # a ring with as many places as the table has
     cdef uint64_t waiting_head, waiting_tail
     cdef int64_t next_timer  # no timer is due before this
+    cdef uint32_t fetched_buckets[LOOKAHEAD]
     cdef uint64_t created, crowded
     cdef uint64_t evicted[QUEUES]
 
@@ -105,12 +107,14 @@ cdef class Meter:
         if packets.dtype != PACKET:
             raise TypeError("expected an array of PACKET records")
         cdef const uint8_t[::1] memory = packets.view("u1")
+        cdef Py_ssize_t index, count = len(packets)
+        cdef const Packet* first = <const Packet*>&memory[0] if count else NULL
         cdef const Packet* packet
-        cdef Py_ssize_t index
         cdef int64_t now, offset
-        for index in range(len(packets)):
-            with cython.boundscheck(False):
-                packet = <const Packet*>&memory[index * sizeof(Packet)]
+        for index in range(count):
+            packet = first + index
+            if index + 2 * LOOKAHEAD < count:
+                self._prefetch(packet + 2 * LOOKAHEAD, index)
             offset = self.clock.offset
             now = clock_read(&self.clock, packet.time)
             if now >= self.next_timer:
@@ -150,6 +154,19 @@ cdef class Meter:
             "rows": {"scored": self.rows.made, "shed": self.rows.shed},
             "clock": {"steps_back": self.clock.steps_back},
         }
+
+    cdef inline void _prefetch(self, const Packet* far, size_t turn) noexcept nogil:
+        """Fetch a far packet's bucket, and the flow in the bucket that was fetched LOOKAHEAD packets ago."""
+        cdef uint32_t* bucket = &self.fetched_buckets[turn % LOOKAHEAD]
+        cdef int32_t slot = self.table.buckets[bucket[0]]
+        if slot != NO_SLOT:
+            prefetch(&self.table.nodes[slot], 1)
+            prefetch(&self.flows[slot], sizeof(Flow))
+        cdef Endpoints ends = Endpoints(far.src, far.dst, 0, far.src_port, far.dst_port, far.proto, KIND_IP, False)
+        cdef Key key
+        flow_key(&ends, &key)
+        bucket[0] = bucket_of(&self.table, &key)
+        prefetch(&self.table.buckets[bucket[0]], 1)
 
     cdef inline int _meter_ip(self, const Packet* packet, int64_t now) except -1:
         if packet.marks & QUOTES and self._meter_error(packet, now):
@@ -284,7 +301,9 @@ cdef class Meter:
         cdef Flow* flow = &self.flows[slot]
         cdef Schedule* plan = &self.schedule
         cdef uint64_t packets = packets_of(flow)
-        if flow.sides[OUT].packets != flow.sides[OUT].told_packets or flow.sides[BACK].packets:
+        if not flow.crowd:
+            self.windows.prefetch(flow)
+        if packets > flow.sides[OUT].told_packets + flow.sides[BACK].told_packets:
             self.windows.add_volume(flow, now)
         self.rows.row_due(flow, slot, now, offset)
         flow.has_row, flow.row_time = True, now

@@ -1,6 +1,8 @@
 """What shapes the meter: rules that a bundle fixes, and limits that a unit may choose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+
+LONGEST_SPAN = 900  # seconds: half of the silence after which the meter's clock skips ahead
 
 
 @dataclass(frozen=True)
@@ -22,14 +24,21 @@ class FlowRules:
     min_row_gap: float = 2.0
     max_row_gap: float = 15.0
     min_row_packets: int = 32
-    max_row_packets: int = 2048
+    max_row_packets: int = 256
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            low, high = (1, 1 << 20) if field.type is int else (0.001, LONGEST_SPAN)
+            if not (isinstance(value, (int, field.type)) and low <= value <= high):  # type: ignore[arg-type]
+                raise ValueError(f"{field.name} must be from {low} to {high}")
 
 
 @dataclass(frozen=True)
 class MeterLimits:
     """Table sizes in entries, and rates per second of packet time."""
 
-    flows: int = 32_768
+    flows: int = 16_384
     hosts: int = 4_096  # in each of the source, target, pair and service tables
     rows_per_second: int = 2_000
     rows_per_second_each: int = 20  # for any one source, target, pair or service

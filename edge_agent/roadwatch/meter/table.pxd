@@ -14,11 +14,13 @@ cdef extern from *:
     }
     """
     uint64_t fold_product(uint64_t a, uint64_t b) noexcept nogil
+    void __builtin_prefetch(const void* address) noexcept nogil
 
 
 cdef enum:
     NO_SLOT = -1
     QUEUES = 4
+    CACHE_LINE = 64
 
 
 cdef struct Key:
@@ -58,6 +60,12 @@ cdef class Arena:
     cdef list blocks
     cdef void* allocate(self, size_t count, size_t size) except NULL
     cdef int create_table(self, Table* table, int32_t capacity) except -1
+
+
+cdef inline void prefetch(const void* start, size_t size) noexcept nogil:
+    cdef size_t line
+    for line in range((size + CACHE_LINE - 1) // CACHE_LINE):
+        __builtin_prefetch(<const char*>start + line * CACHE_LINE)
 
 
 cdef inline uint64_t mix_key(const Key* key, const uint64_t* secret) noexcept nogil:

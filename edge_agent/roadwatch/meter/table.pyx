@@ -1,10 +1,12 @@
 """Memory for the meter's tables, taken once. The table itself is inline code in table.pxd."""
 
+import mmap
 import os
+import sys
+from contextlib import suppress
 
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.string cimport memcpy, memset
-
-cdef size_t CACHE_LINE = 64
 
 
 cdef class Arena:
@@ -14,10 +16,16 @@ cdef class Arena:
         self.blocks = []
 
     cdef void* allocate(self, size_t count, size_t size) except NULL:
-        block = bytearray(<object>count * size + CACHE_LINE)
+        cdef Py_buffer view
+        block = mmap.mmap(-1, <object>count * size, flags=mmap.MAP_PRIVATE)
         self.blocks.append(block)
-        cdef char* start = block
-        return start + (CACHE_LINE - <size_t>start % CACHE_LINE)
+        if sys.platform == "linux":
+            with suppress(OSError):  # a kernel may be built without huge pages
+                block.madvise(mmap.MADV_HUGEPAGE)
+        PyObject_GetBuffer(block, &view, PyBUF_WRITABLE)
+        cdef void* start = memset(view.buf, 0, view.len)
+        PyBuffer_Release(&view)
+        return start
 
     cdef int create_table(self, Table* table, int32_t capacity) except -1:
         cdef size_t buckets = 1 << (2 * <object>capacity - 1).bit_length()

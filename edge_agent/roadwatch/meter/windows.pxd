@@ -15,6 +15,7 @@ cdef class Windows:
     cdef uint16_t* turned_away
 
     cdef bint answers_known_client(self, const Endpoints* ends) noexcept nogil
+    cdef void prefetch(self, const Flow* flow) noexcept nogil
     cdef void open(self, Flow* flow, int64_t now) noexcept nogil
     cdef void admit(self, Flow* flow, int64_t now) noexcept nogil
     cdef void add_traits(self, Flow* flow, uint32_t traits, int64_t now) noexcept nogil

@@ -12,7 +12,7 @@ from roadwatch.meter.clock cimport SECOND, spend
 from roadwatch.meter.contexts cimport SEEN_AGAIN, context_at, create_contexts, obtain
 from roadwatch.meter.flow cimport BACK, OUT, TRAITS, Counter, Scope, Side
 from roadwatch.meter.packet cimport TCP, UDP, Address
-from roadwatch.meter.table cimport NO_SLOT, Key, find, is_current, public_hash, ref_to, requeue
+from roadwatch.meter.table cimport NO_SLOT, Key, find, is_current, prefetch, public_hash, ref_to, requeue
 from roadwatch.meter.tally cimport COUNTERS, SPANS, tally_add, tally_add_at, tally_distinct, tally_read
 
 
@@ -39,6 +39,16 @@ cdef class Windows:
         )
         cdef Key key = key_of(&request, Scope.SERVICE)
         return find(&self.scopes[<int>Scope.SERVICE].table, &key) != NO_SLOT
+
+    cdef void prefetch(self, const Flow* flow) noexcept nogil:
+        """Fetch the flow's contexts side by side, where using them would wait for each in turn."""
+        cdef int32_t slot
+        cdef int scope
+        for scope in range(SCOPES):
+            slot = flow.contexts[scope].slot
+            if slot != NO_SLOT:
+                prefetch(&self.scopes[scope].table.nodes[slot], 1)
+                prefetch(&self.scopes[scope].entries[slot], sizeof(Context))
 
     cdef void open(self, Flow* flow, int64_t now) noexcept nogil:
         """Count a flow that has just started, or has just turned round."""

@@ -12,7 +12,7 @@ from roadwatch.detect.classes import BENIGN
 from roadwatch.meter.batch import SUBJECT, Rows, Values
 from roadwatch.meter.features import FEATURE_NAMES
 from roadwatch.meter.meter import Meter
-from roadwatch.meter.packet import Packets
+from roadwatch.meter.packet import KIND_ARP, Packets
 from roadwatch.meter.settings import FlowRules, MeterLimits
 from roadwatch_train.captures import scenes
 from roadwatch_train.captures.labelling import UNSURE, label_rows
@@ -82,6 +82,9 @@ def _variants(
         yield scenes.one_way(paced(), replies=False)
     if sometimes(0.2):
         yield scenes.one_way(paced(), replies=True)
+    spoofs_arp = any(attack.stations for attack in scene.attacks)
+    if np.mean(scene.packets["kind"] == KIND_ARP) > 0.1 and not spoofs_arp and sometimes(0.3):
+        yield scenes.cooked(scene)
     if not scene.attacks:
         if sometimes(0.3):
             yield scenes.joined_late(paced(), random.uniform(0.1, 0.7))
@@ -91,7 +94,7 @@ def _variants(
     elsewhere = [other for other in others if other.network != capture.network or other.simulated]
     first = scene.attacks[0]
     for host in (first.victims, first.attackers):
-        if sometimes(0.3) and (background := _pick([other for other in elsewhere if not other.attacks], random)):
+        if sometimes(0.4) and (background := _pick([other for other in elsewhere if not other.attacks], random)):
             # Where sources are spoofed, the labels could not tell the background's own flows from the attack's.
             shared = scenes.sole_host(host) if all(attack.attackers for attack in scene.attacks) else None
             yield scenes.laid_over(paced(), background, random, share_host=shared)

@@ -18,25 +18,34 @@ from roadwatch.meter.batch import Values
 from roadwatch.meter.features import FEATURE_NAMES
 from roadwatch.meter.settings import FlowRules
 from roadwatch_export.fitted import Fitted
-from roadwatch_export.trees import from_isolation_forest
+from roadwatch_export.trees import Trees, from_isolation_forest
 from roadwatch_train.captures.examples import Example
 
-TREES = {"tree_method": "hist", "grow_policy": "lossguide", "max_bin": 64}
-GATE = TREES | {"objective": "binary:logistic", "max_leaves": 16, "max_depth": 6, "eta": 0.5, "min_child_weight": 5}
-NAMER = TREES | {
-    "objective": "multi:softprob",
-    "max_leaves": 14,
-    "max_depth": 6,
-    "eta": 0.25,
-    "min_child_weight": 5,
-    "colsample_bytree": 0.4,
-    "max_delta_step": 2,
+TREES = {"tree_method": "hist", "grow_policy": "lossguide", "max_bin": 64, "max_depth": 7, "min_child_weight": 5}
+GATE = TREES | {"objective": "binary:logistic", "rounds": 20, "max_leaves": 24, "eta": 0.6}
+SCOUT = GATE | {"rounds": 10}  # finds the benign rows that are easy
+# Each level of a tree sees few features, so that no verdict rests on one quirk of the training networks.
+JUDGE = TREES | {
+    "objective": "binary:logistic",
+    "rounds": 200,
+    "max_leaves": 20,
+    "eta": 0.14,
+    "colsample_bylevel": 0.25,
 }
-GATE_ROUNDS, NAMER_ROUNDS = 16, 50
-GATE_RECALL = 0.998
-BENIGN_WEIGHT = 3.0  # against all attacks together
+NAMER = TREES | {"objective": "multi:softprob", "rounds": 30, "max_leaves": 10, "eta": 0.3, "colsample_bylevel": 0.3}
+# More of these never makes a row less suspicious.
+RISING = (
+    *("source_dead_", "source_near_", "target_incomplete", "target_held", "pair_dead_", "pair_system_", "pair_odd"),
+    *("pair_restyled", "pair_flows", "service_flows", "service_held", "service_brief_r", "service_brief_l"),
+    *("service_alike", "station_", "address_", "claim_unasked", "claim_disguised"),
+)
+GATE_RECALL = 0.998  # of the rows that the judge takes for evidence
+GATE_CEILING = 0.08  # leaves room for attacks that are less clear than the training rows
+# Each threshold is where this share of the benign training rows would pass it, or else its floor.
+ALERT, SURE = (0.5, 7e-4), (0.9, 1e-4)
+BENIGN_WEIGHT = 2.0  # against all attacks together
 REAL_WEIGHT = 2.0  # of a real capture, against a simulated one
-EASY_SHARE = 0.15  # of the benign rows that the gate stops, the namer still learns from these
+EASY_SCORE, EASY_SHARE = 0.03, 0.15  # the judge learns from only this share of the benign rows under this score
 CHECK_ROWS = 2000
 
 
@@ -55,33 +64,55 @@ def fit(examples: Sequence[Example], recipe: Recipe, provenance: dict[str, Any])
     labels = np.array([classes.index(name) for name in names])
     weights = _weights(examples, labels)
 
-    gate = _boost(GATE, GATE_ROUNDS, values, labels > 0, weights, recipe.seed)
-    suspicion = gate.inplace_predict(values)
     attacks = labels > 0
-    gate_threshold = np.quantile(suspicion[attacks], 1 - GATE_RECALL, weights=weights[attacks], method="inverted_cdf")
-    gate_threshold = min(0.5, float(gate_threshold))
+    rising = {"monotone_constraints": tuple(int(name.startswith(RISING)) for name in recipe.features)}
 
-    hard = attacks | (suspicion >= gate_threshold / 2)
+    def boost(settings: dict[str, Any], chosen: Any, targets: Any, weights: Any) -> xgboost.Booster:
+        matrix = xgboost.QuantileDMatrix(
+            values[chosen], targets[chosen], weight=weights[chosen], max_bin=TREES["max_bin"]
+        )
+        parameters = {name: value for name, value in settings.items() if name != "rounds"}
+        return xgboost.train(parameters | {"seed": recipe.seed}, matrix, settings["rounds"])
+
+    hard = attacks | (boost(SCOUT, slice(None), attacks, weights).inplace_predict(values) >= EASY_SCORE)
     chosen = hard | (random.random(len(labels)) < EASY_SHARE)
-    namer_weights = np.where(hard, weights, weights / EASY_SHARE)[chosen]
-    namer = _boost(
-        NAMER | {"num_class": len(classes)}, NAMER_ROUNDS, values[chosen], labels[chosen], namer_weights, recipe.seed
+    judge = boost(JUDGE | rising, chosen, attacks, np.where(hard, weights, weights / EASY_SHARE))
+    # XGBoost wants two classes at least. With one, the second has no rows and is dropped on export.
+    namer = boost(NAMER | {"num_class": max(2, len(classes) - 1)}, attacks, labels - 1, weights)
+    scores = judge.inplace_predict(values)
+    alert, sure = (
+        max(floor, _quantile(scores[~attacks], 1 - false_rate, weights[~attacks]))
+        for floor, false_rate in (ALERT, SURE)
     )
 
-    plain = _plain_rows(examples).take(columns, axis=1)
-    forest = IsolationForest(n_estimators=64, max_samples=min(256, len(plain)), random_state=recipe.seed).fit(plain)
+    # The gate only has to foresee the judge, which is a cleaner lesson than the labels are.
+    evidence = scores >= alert
+    if not evidence.any():
+        raise InputError("the attacks have too few rows, or are too like the ordinary traffic, to learn from")
+    gate = boost(GATE | rising, slice(None), evidence, weights)
+    gate_threshold = min(
+        GATE_CEILING, _quantile(gate.inplace_predict(values[evidence]), 1 - GATE_RECALL, weights[evidence])
+    )
+
+    plain = plain_rows(examples).take(columns, axis=1)
     return Fitted(
         gate=gate,
+        judge=judge,
         namer=namer,
-        anomaly=from_isolation_forest(forest),
+        anomaly=fit_anomaly(plain, recipe.seed),
         features=list(recipe.features),
         classes=classes,
         rules=recipe.rules,
-        thresholds=Thresholds(gate=gate_threshold, alert=0.9, evidence=3),
+        thresholds=Thresholds(gate=gate_threshold, alert=alert, sure=sure),
         usual=_usual(plain, recipe.features),
         provenance=provenance,
         check_rows=values[random.permutation(len(values))[:CHECK_ROWS]],
     )
+
+
+def fit_anomaly(plain: Values, seed: int) -> Trees:
+    forest = IsolationForest(n_estimators=64, max_samples=min(256, len(plain)), random_state=seed)
+    return from_isolation_forest(forest.fit(plain))
 
 
 def _classes(names: set[str]) -> list[str]:
@@ -105,12 +136,11 @@ def _weights(examples: Sequence[Example], labels: NDArray[np.int64]) -> NDArray[
     return weights
 
 
-def _boost(settings: dict[str, Any], rounds: int, values: Values, labels: Any, weights: Any, seed: int) -> Any:
-    matrix = xgboost.QuantileDMatrix(values, labels, weight=weights, max_bin=settings["max_bin"])
-    return xgboost.train(settings | {"seed": seed}, matrix, rounds)
+def _quantile(scores: Values, share: float, weights: NDArray[np.float64]) -> float:
+    return float(np.quantile(scores, share, weights=weights, method="inverted_cdf"))
 
 
-def _plain_rows(examples: Sequence[Example]) -> Values:
+def plain_rows(examples: Sequence[Example]) -> Values:
     """Of real benign captures where there are any, since the simulator dwells on what resembles an attack."""
     real = [example.plain for example in examples if not example.capture.simulated and not example.capture.attacks]
     rows = np.concatenate([examples[0].plain[:0], *real])

@@ -14,22 +14,21 @@ UNSURE = ""  # such rows are not trained on
 SLACK = 0.002  # labels are rounded to milliseconds
 AFTERMATH = 30.0
 
-_FLOOD = {"target_packets_recent": 150, "target_flows_recent": 100}
-# An attack's first few flows are no different from ordinary ones, and would teach a model to guess.
-# Its rows count once any of these features has reached its value.
+# An attack's first few flows are no different from ordinary ones, and would teach a model to guess. Its rows count
+# as the attack once any of these features has reached its value, and as ordinary while all are under half of it.
 TELLING = {
     "Port Scan": {"pair_ports_long": 7},
     "Ping Sweep": {"source_hosts_long": 12},
     "OS Scan": {"pair_odd_long": 2, "pair_restyled_recent": 3},
-    "Vulnerability Scan": {"pair_flows_long": 6, "service_messages_recent": 50},
-    "ICMP Flood": _FLOOD,
-    "SYN Flood": _FLOOD,
-    "UDP Flood": _FLOOD,
-    "DNS Flood": _FLOOD,
-    "Reflection Flood": _FLOOD,
+    "Vulnerability Scan": {"pair_flows_long": 10, "service_messages_recent": 50},
+    "ICMP Flood": {"target_packets_recent": 200},
+    "SYN Flood": {"target_packets_recent": 200},
+    "UDP Flood": {"target_packets_recent": 500},
+    "DNS Flood": {"target_packets_recent": 700},
+    "Reflection Flood": {"target_packets_recent": 300},
     "Connection Flood": {"target_flows_recent": 50, "service_messages_recent": 200},
     "Slowloris": {"target_held": 25, "service_flows_long": 30},
-    "Dictionary Attack": {"service_flows_long": 5, "service_messages_recent": 25},
+    "Dictionary Attack": {"service_flows_long": 7, "service_messages_recent": 40},
     "ARP Spoofing": {"claim_frames_long": 3, "station_addresses_recent": 3},
 }
 
@@ -50,7 +49,9 @@ def label_rows(rows: Rows, attacks: tuple[Attack, ...]) -> NDArray[np.object_]:
             during = theirs & (moment >= attack.start - SLACK) & (moment <= attack.end + SLACK)
             labels[during] = UNSURE
             if attack.required:
-                labels[during & _is_telling(rows, attack)] = attack.name
+                progress = _progress(rows, attack)
+                labels[during & (progress >= 1) & ~_is_innocent(rows, attack)] = attack.name
+                labels[during & (progress < 0.5)] = BENIGN
     return labels
 
 
@@ -65,14 +66,19 @@ def _between_parties(rows: Rows, attack: Attack) -> Mask:
     return theirs if attack.name == "Ping Sweep" else theirs & ~is_arp
 
 
-def _is_telling(rows: Rows, attack: Attack) -> Mask:
-    def column(name: str) -> NDArray[np.float32]:
-        return rows.values[:, FEATURE_NAMES.index(name)]
+def _progress(rows: Rows, attack: Attack) -> NDArray[np.float32]:
+    """How far each row has come toward TELLING."""
+    shares = [_column(rows, name) / least for name, least in TELLING.get(attack.name, {}).items()]
+    return np.asarray(np.max(shares, axis=0)) if shares else np.ones(len(rows.values), np.float32)
 
-    tests = [column(name) >= least for name, least in TELLING.get(attack.name, {}).items()]
-    telling: Mask = np.any(tests, axis=0) if tests else np.ones(len(rows.values), bool)
+
+def _is_innocent(rows: Rows, attack: Attack) -> Mask:
     if attack.stations and attack.victims:
-        return telling & within(rows.subjects["src"], attack.victims)  # its own address it claims honestly
-    if not attack.attackers and TELLING.get(attack.name) is _FLOOD:
-        telling[column("flow_completed") == 1] = False  # a spoofed source cannot, so that is a real client
-    return telling
+        return ~within(rows.subjects["src"], attack.victims)  # its own address it claims honestly
+    # A spoofed source cannot complete a handshake, so that is one of the victim's real clients.
+    spoofed = not attack.attackers and attack.name in ("SYN Flood", "Reflection Flood")
+    return np.asarray(spoofed & (_column(rows, "flow_completed") == 1))
+
+
+def _column(rows: Rows, name: str) -> NDArray[np.float32]:
+    return rows.values[:, FEATURE_NAMES.index(name)]

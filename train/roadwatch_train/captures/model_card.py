@@ -14,6 +14,7 @@ BLIND_SPOTS = """\
 - Anything in a payload: exploits, malware, injection, or a login with the right password.
 - Attacks slower than its longest window shows, such as a few ports or passwords in five minutes.
 - Password guessing spread over many sources or services, and slow guessing over HTTP, which looks like polling.
+- UDP scans of up to about 100 high ports, which can pass for a traceroute.
 - Floods no faster than ordinary streams: a one-way UDP stream of some thousand packets a second is telemetry.
 - IPv6 neighbour spoofing, and ARP spoofing on a segment that the unit is not on.
 - The inside of tunnels and encrypted Wi-Fi.

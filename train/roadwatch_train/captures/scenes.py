@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from roadwatch.capture.files import read_frames
 from roadwatch.meter.decode import Decoder
-from roadwatch.meter.packet import ADDRESS, KIND_IP, PACKET, SECOND, TO_GROUP, Address, Packets, from_ip
+from roadwatch.meter.packet import ADDRESS, KIND_ARP, KIND_IP, PACKET, SECOND, TO_GROUP, Address, Packets, from_ip
 from roadwatch_train.captures.labels import Attack, Capture, Prefix
 
 LEAD_IN, LEAD_OUT = 300 * SECOND, 120 * SECOND  # of background kept around what is laid over it
@@ -54,6 +54,13 @@ def one_way(scene: Scene, *, replies: bool) -> Scene:
     src, dst = _fold(packets["src"]), _fold(packets["dst"])
     _, first, pair = np.unique(src + dst + packets["kind"], return_index=True, return_inverse=True)
     return replace(scene, packets=packets[(src == src[first][pair]) != replies])
+
+
+def cooked(scene: Scene) -> Scene:
+    """As `tcpdump -i any` shows what a host sends: without the link layer's word on which frames are broadcast."""
+    packets = scene.packets.copy()
+    packets["marks"][packets["kind"] == KIND_ARP] &= 0xFF ^ TO_GROUP
+    return replace(scene, packets=packets)
 
 
 def joined_late(scene: Scene, share: float) -> Scene:

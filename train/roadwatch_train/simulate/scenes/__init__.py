@@ -13,6 +13,7 @@ from roadwatch_train.simulate.scenes import (
     people,
     port_scans,
     probing,
+    repetition,
     servers,
     spoofing,
     streams,
@@ -41,11 +42,13 @@ ATTACK_SCENES: dict[str, Scene] = {
     "web-scan": probing.web_scan,
     "enumeration": probing.enumeration,
     "icmp-flood": floods.icmp_flood,
+    "distributed-icmp-flood": floods.distributed_icmp_flood,
     "syn-flood": floods.syn_flood,
     "spoofed-syn-flood": floods.spoofed_syn_flood,
     "udp-flood": floods.udp_flood,
     "udp-stream-flood": floods.udp_stream_flood,
     "dns-flood": floods.dns_flood,
+    "distributed-dns-flood": floods.distributed_dns_flood,
     "reflection-flood": floods.reflection_flood,
     "http-flood": exhaustion.http_flood,
     "connect-flood": exhaustion.connect_flood,
@@ -58,6 +61,7 @@ ATTACK_SCENES: dict[str, Scene] = {
     "slow-guessing": guessing.slow_guessing,
     "arp-spoofing": spoofing.arp_spoofing,
     "subnet-spoofing": spoofing.subnet_spoofing,
+    "host-isolation": spoofing.host_isolation,
 }
 ORDINARY_SCENES: dict[str, Scene] = {
     "start-up": devices.start_up,
@@ -97,6 +101,10 @@ ORDINARY_SCENES: dict[str, Scene] = {
     "industrial-polling": operations.industrial_polling,
     "snmp-polling": operations.snmp_polling,
     "monitoring": operations.monitoring,
+    "api-polling": repetition.api_polling,
+    "login-retries": repetition.login_retries,
+    "exposed-host": repetition.exposed_host,
+    "busy-site": repetition.busy_site,
 }
 DEFAULT_SCENES = ATTACK_SCENES | ORDINARY_SCENES
 SCENES = DEFAULT_SCENES | {"demo": demo.demo}
@@ -105,6 +113,7 @@ IPV4_ONLY = {
     "icmp-os-scan",
     "arp-spoofing",
     "subnet-spoofing",
+    "host-isolation",
     "failover",
     "proxy-arp",
     "arp-refresh",

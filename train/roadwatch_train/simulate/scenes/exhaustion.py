@@ -16,8 +16,9 @@ def http_flood(world: World) -> None:
     dice = world.dice
     attackers, victim = _bots(world)
     port, requests = dice.choice(WEB_PORTS), dice.variant(1, 1, dice.count(5, 60))
-    rate = dice.spread(20, 4000) * len(attackers) ** 0.7
-    request, variety, page = dice.count(18, 600), dice.pick(0, 0, 10, 120), dice.count(150, 14_000)
+    rate = dice.spread(10, 4000) * len(attackers) ** 0.7
+    request, variety, page = dice.count(18, 600), dice.pick(0, 0, 10, 120), dice.count(150, 30_000)
+    backlog = dice.pick(0, 0, dice.spread(0.002, 0.05))  # an overloaded server answers later and later
     think, ending, reads = dice.spread(0.0003, 0.3), dice.choice(ENDINGS), dice.chance(0.8)
     holds_out, collapse = dice.pick(10**6, dice.count(100, 800)), dice.pick(FILTERED, FILTERED, CLOSED)
     with world.attack("Connection Flood", attackers, [victim]):
@@ -30,7 +31,7 @@ def http_flood(world: World) -> None:
             for _ in range(requests):
                 connection.talk([request + dice.randint(0, variety)])
                 if reads or requests > 1:
-                    connection.talk([-page], think)
+                    connection.talk([-page], think + min(10, backlog * index / requests))
             if ending != "half" or requests > 1:
                 connection.end(ending)
     surround(world, attackers, [victim], port)

@@ -49,7 +49,7 @@ def _flood(
     dice = world.dice
     attacker, victim = world.pair()
     rate = dice.spread(lowest_rate, dice.pick(lowest_rate * 30, _TOP_RATE))
-    count = min(most, max(dice.count(600, 20_000), int(rate * 0.03)))
+    count = min(most, max(dice.count(1500, 30_000), int(rate * 0.03)))
     times = dice.arrivals(0, count, rate)
     if dice.chance(0.15):  # in pulses
         times += np.arange(count) * dice.randint(2, 5) // count * dice.spread(0.5, 15)
@@ -93,9 +93,16 @@ def _most(size: int) -> int:
 
 
 def icmp_flood(world: World) -> None:
+    _icmp_flood(world, "one")
+
+
+def distributed_icmp_flood(world: World) -> None:
+    _icmp_flood(world, world.dice.variant("forged", "several"))
+
+
+def _icmp_flood(world: World, sources: str) -> None:
     dice = world.dice
     size = dice.pick(0, 0, 56, 56, 32, dice.count(8, 1400), dice.randint(1000, 1450), dice.count(1500, 20_000))
-    sources = dice.variant("one", "forged", "one", "several", "one")
     with _flood(world, "ICMP Flood", sources, 50, most=_most(size)) as flood:
         packets, count = flood.packets, len(flood)
         kind = (
@@ -221,9 +228,16 @@ def _send_udp(world: World, flood: Flood, styles: tuple[str, str], sizes: Intege
 
 
 def dns_flood(world: World) -> None:
+    _dns_flood(world, "one")
+
+
+def distributed_dns_flood(world: World) -> None:
+    _dns_flood(world, world.dice.variant("forged", "several"))
+
+
+def _dns_flood(world: World, sources: str) -> None:
     """One name again and again, or random labels of about one length."""
     dice = world.dice
-    sources = dice.variant("one", "forged", "one", "several")
     with _flood(world, "DNS Flood", sources, 1000 if sources == "forged" else 100, most=10_000, port=53) as flood:
         packets, count = flood.packets, len(flood)
         packets["proto"], packets["dport"] = UDP, 53

@@ -63,13 +63,14 @@ def guess(
     ending = dice.pick("server", "server", "client", "client", "client", "reset", "half")
     farewell = dice.pick([], [], [dice.count(6, 60)], [-dice.count(20, 90)], [6, -dice.count(10, 40)])
     turned_away = dice.pick(0, 0, dice.uniform(0.05, 0.4)) if tasks > 8 else 0
+    uneven = dice.chance(0.3)  # a person, or a server that hangs up when it likes
     wobble, ramp = dice.spread(0.01, 0.8), dice.spread(0.001, 0.5)
     clocks = [start + dice.uniform(0, ramp) for _ in range(tasks)]
     for _ in world.within_budget(range(connections)):
         task = clocks.index(min(clocks))
         if not dice.chance(turned_away):
             connection = login.connect(world, clocks[task], *hosts)
-            for attempt in range(tries):
+            for attempt in range(dice.randint(1, tries) if uneven else tries):
                 connection.wait(dice.near(pause, wobble) if attempt else 0)
                 login.try_password(connection, delay)
             ended = connection.talk(farewell).end(ending)

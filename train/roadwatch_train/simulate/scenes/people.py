@@ -16,6 +16,9 @@ def browsing(world: World) -> None:
     era, time = dice.variant("modern", "keep-alive", "modern", "keep-alive", "one request each"), 0.0
     for _ in world.within_budget(range(dice.count(1, 12))):
         _load_page(world, time, user, dice.some(sites, dice.count(4, 70)), era)
+        if dice.chance(0.25):  # some browsers look up every link on the page
+            for moment in dice.arrivals(time + 1, dice.count(20, 250), dice.spread(30, 1500)).tolist():
+                apps.look_up(world, moment, user)
         time += dice.spread(2, 60)
     if dice.chance(0.4):
         world.closes = time

@@ -24,6 +24,14 @@ def subnet_spoofing(world: World) -> None:
     _poison(world, lies, style)
 
 
+def host_isolation(world: World) -> None:
+    """One host is cut off from several of its neighbours, and they from it."""
+    dice, victim = world.dice, world.local()
+    neighbours = [world.gateway, *(world.local() for _ in range(dice.count(1, 12)))]
+    lies = [lie for neighbour in neighbours for lie in ((neighbour, victim), (victim, neighbour))]
+    _poison(world, lies, dice.variant("requests", "replies", "both"))
+
+
 def _poison(world: World, lies: list[tuple[Host, Host]], style: str) -> None:
     """Each lie is the host whose address is claimed, and the host that is told."""
     dice = world.dice
@@ -34,7 +42,7 @@ def _poison(world: World, lies: list[tuple[Host, Host]], style: str) -> None:
     quick_start, gap, as_reply = dice.pick(0, 0, 5), dice.spread(0.00005, 0.02), dice.chance(0.6)
     rounds = max(4, min(dice.count(5, 300), 3000 // len(lies)))
     # With no owner in sight, only unasked replies show: announcements and requests would look honest.
-    owners = dice.pick("before", "throughout", "throughout", *["never"] * (style in ("replies", "both")))
+    owners = dice.pick("before", "throughout", "after", *["never"] * (style in ("replies", "both")))
     time, sees_answers = 0.0, dice.chance(0.7)
     with world.attack("ARP Spoofing", attacker.mac.hex(":"), involved):
         for turn in range(rounds):
@@ -50,10 +58,10 @@ def _poison(world: World, lies: list[tuple[Host, Host]], style: str) -> None:
     start, end = -dice.spread(1, 200), time + dice.spread(1, 60)
     if owners != "never":
         for owner, told in lies:
-            resolve(world, dice.uniform(start, -0.5), told, owner)
+            resolve(world, dice.spread(0.01, 3) if owners == "after" else dice.uniform(start, -0.5), told, owner)
             for moment in dice.ticks(0, end, dice.spread(8, 90), 20) if owners == "throughout" else []:
                 resolve(world, moment, owner, told, known=dice.chance(0.5))
-    if dice.chance(0.75):
+    if owners != "after" and dice.chance(0.75):
         for host in involved[:6]:
             resolve(world, -dice.spread(0.05, 1), attacker, host, answered=owners != "never")
         for moment in dice.ticks(0, end, dice.spread(10, 90), 20):

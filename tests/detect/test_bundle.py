@@ -1,0 +1,56 @@
+import hashlib
+import json
+import zipfile
+
+import pytest
+
+from roadwatch.detect.bundle import DEFAULT_BUNDLE, MANIFEST, load_bundle, parse_bundle
+from roadwatch.detect.classes import BENIGN, KNOWN_CLASSES
+from roadwatch.errors import InputError
+from roadwatch_export.pack import archive
+
+
+def changed(manifest=None, **members):
+    with zipfile.ZipFile(DEFAULT_BUNDLE) as file:
+        original = {name: file.read(name) for name in file.namelist()}
+    fields = json.loads(original[MANIFEST])
+    if manifest:
+        manifest(fields)
+    return archive(original | {MANIFEST: json.dumps(fields).encode()} | members)
+
+
+def test_the_packaged_bundle_knows_every_class():
+    assert load_bundle().manifest.classes == [BENIGN, *KNOWN_CLASSES]
+
+
+def junk_gate(fields):
+    fields["hashes"]["gate.onnx"] = hashlib.sha256(b"junk").hexdigest()
+
+
+def nudged_self_test(fields):
+    fields["self_test"]["namer"][0][0] += 0.01
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (lambda: b"", "not a bundle"),
+        (lambda: DEFAULT_BUNDLE.read_bytes()[:5000], "not a bundle"),
+        (lambda: changed(**{"gate.onnx": b"junk"}), "gate.onnx does not match its hash"),
+        (lambda: changed(junk_gate, **{"gate.onnx": b"junk"}), "damaged"),
+        (lambda: changed(lambda fields: fields.update(format=2)), "needs a newer roadwatch"),
+        (lambda: changed(lambda fields: fields.update(feature_version=0)), "train it again"),
+        (lambda: changed(lambda fields: fields["features"].append("ttl")), "does not measure: 'ttl'"),
+        (lambda: changed(lambda fields: fields["classes"].pop()), "do not fit"),
+        (lambda: changed(nudged_self_test), "namer model fails its self-test"),
+        (lambda: changed(lambda fields: fields["rules"].update(recent_window=0)), "recent_window"),
+        (lambda: changed(lambda fields: fields["rules"].update(active_timeout=60)), "active_timeout"),
+        (lambda: changed(lambda fields: fields["thresholds"].update(alert="high")), "thresholds"),
+        (lambda: changed(lambda fields: fields["usual"].popitem()), "usual"),
+    ],
+)
+def test_a_bundle_that_cannot_be_honoured_gets_one_line(content, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        parse_bundle(content(), "x.bundle")
+    assert str(refusal.value).startswith("x.bundle: ")
+    assert "\n" not in str(refusal.value)
