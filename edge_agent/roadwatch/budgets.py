@@ -18,9 +18,9 @@ BUDGETS = Budgets()
 
 # How Budgets.memory_mib is shared out.
 MEMORY_ALLOWANCE_MIB = {
-    "runtime": 54,  # Python, numpy and onnxruntime with a session
-    "meter": 22,
-    "models": 12,
+    "runtime": 62,  # Python, numpy and onnxruntime with a session
+    "meter": 19,
+    "models": 7,
     "capture": 6,
     "incidents": 2,
 }

@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from roadwatch import __version__
 from roadwatch.errors import CheckError, InputError
 
 # Only the chosen command is imported. Workstation commands join through the entry points of this name.
@@ -63,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(argv: list[str]) -> int:
     summaries = UNIT_COMMANDS | WORKSTATION_COMMANDS
     parser = argparse.ArgumentParser(prog="roadwatch", description="A passive, header-only intrusion detector.")
-    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    parser.add_argument("--version", action="version", version=f"roadwatch {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, summary in summaries.items():
         command_parser = commands.add_parser(name, help=summary, description=summary)
@@ -71,11 +72,6 @@ def _dispatch(argv: list[str]) -> int:
             command = importlib.import_module(_module_of(name))
             command.configure(command_parser)
     args = parser.parse_args(argv)
-    if args.version:
-        from importlib.metadata import version
-
-        print("roadwatch", version("roadwatch"))
-        return 0
     if args.command is None:
         parser.error("name a command")
     return int(command.run(args))

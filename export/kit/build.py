@@ -7,9 +7,10 @@ import shutil
 import subprocess
 import sys
 import tarfile
-import tomllib
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from roadwatch import __version__
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 # Raspberry Pi OS takes its Python from these Debian releases.
@@ -31,10 +32,9 @@ def main() -> None:
 
     work = args.work.resolve()
     work.mkdir(parents=True, exist_ok=True)
-    version = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["version"]
     with TemporaryDirectory(dir=work) as folder:
         scratch = Path(folder)
-        kit, source = scratch / f"roadwatch-{version}-aarch64", unpack_sdist(scratch)
+        kit, source = scratch / f"roadwatch-{__version__}-aarch64", unpack_sdist(scratch)
         for python, release in RELEASES.items():
             print(f"kit: building for Python {python}", file=sys.stderr)
             wheel = cross_build(source, python, debian_root(work / python, python, release, args.mirror))

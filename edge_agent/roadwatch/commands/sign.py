@@ -1,9 +1,8 @@
 import argparse
 from pathlib import Path
 
-from roadwatch.detect.bundle import parse_bundle
+from roadwatch.detect.bundle import parse_bundle, read_bundle
 from roadwatch.errors import InputError
-from roadwatch.service.bundles import read_bundle
 from roadwatch.service.files import write_durably
 from roadwatch.service.signatures import key_id, load_private_key, sign
 

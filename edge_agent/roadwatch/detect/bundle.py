@@ -40,12 +40,18 @@ class Bundle:
 def load_bundle(path: str | os.PathLike[str] | None = None) -> Bundle:
     """The packaged bundle unless `path` is given."""
     path = Path(path or DEFAULT_BUNDLE)
+    return parse_bundle(read_bundle(path), str(path))
+
+
+def read_bundle(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(min(os.fstat(file.fileno()).st_size or MAX_BYTES, MAX_BYTES) + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    return parse_bundle(content, str(path))
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path}: a bundle may be at most {MAX_BYTES // MIB} MiB")
+    return content
 
 
 def parse_bundle(content: bytes, name: str) -> Bundle:
@@ -54,14 +60,12 @@ def parse_bundle(content: bytes, name: str) -> Bundle:
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     except Exception as error:  # zipfile, json, numpy and onnxruntime have no common kind of error
-        raise InputError(f"{name}: not a bundle, or a damaged one ({str(error).splitlines()[0][:200]})") from error
-    _return_freed_memory()
+        raise InputError(f"{name}: not a bundle, or a damaged one ({' '.join(str(error).split())[:200]})") from error
+    return_freed_memory()
     return bundle
 
 
 def _parse(content: bytes) -> Bundle:
-    if len(content) > MAX_BYTES:
-        raise InputError(f"a bundle may be at most {MAX_BYTES // MIB} MiB")
     archive = zipfile.ZipFile(io.BytesIO(content))
     if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
         raise InputError(f"a bundle may unpack to at most {MAX_BYTES // MIB} MiB")
@@ -105,7 +109,7 @@ def _self_test(models: dict[str, Model], manifest: Manifest) -> None:
             raise InputError(f"the {role} model fails its self-test with this onnxruntime")
 
 
-def _return_freed_memory() -> None:
+def return_freed_memory() -> None:
     # Parsing a model takes several times what it keeps, and glibc holds on to the rest.
     if sys.platform == "linux":
         ctypes.CDLL(None).malloc_trim(0)

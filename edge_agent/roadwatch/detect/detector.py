@@ -11,10 +11,8 @@ from roadwatch.detect.scoring import find_evidence
 from roadwatch.meter.batch import Rows
 from roadwatch.meter.decode import Decoder
 from roadwatch.meter.meter import Meter
-from roadwatch.meter.packet import SECOND, Packets
+from roadwatch.meter.packet import Packets
 from roadwatch.meter.settings import FlowRules, MeterLimits
-
-WINDING_STEP = 1800 * SECOND  # the longest silence that the meter's clock counts in full
 
 
 class Detector:
@@ -83,13 +81,10 @@ class Detector:
     def _replace_meter(self, rules: FlowRules, limits: MeterLimits) -> None:
         self._meter.finish()
         self._former_counts = self._meter_counts()
-        now, stamp = self._meter.now, self.stamp
+        clock_state = self._meter.clock_state  # incidents keep time by it
         del self._meter  # first, so that two never take memory at once
         self._meter = Meter(rules, limits, self._score)
-        # Incidents keep time by the meter, so the new one is wound on to where the old one was.
-        if elapsed := now - self._meter.now:
-            for moment in (*range(stamp - elapsed, stamp, WINDING_STEP), stamp):
-                self._meter.advance(moment)
+        self._meter.clock_state = clock_state
 
     def _score(self, rows: Rows) -> None:
         for evidence in find_evidence(self.bundle, rows):

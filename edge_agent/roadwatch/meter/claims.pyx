@@ -16,7 +16,7 @@ cdef class Claims:
         self.arena = Arena()
         for scope in range(CLAIM_SCOPES):
             # Only one segment's hosts speak ARP.
-            create_contexts(&self.scopes[scope], self.arena, max(8, limits.hosts // 4), rules)
+            create_contexts(&self.scopes[scope], self.arena, max(8, limits.hosts // 6), rules)
 
     def evicted(self):
         return sum([self.scopes[scope].evicted for scope in range(CLAIM_SCOPES)])

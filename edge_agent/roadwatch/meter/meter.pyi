@@ -5,6 +5,7 @@ from roadwatch.meter.packet import Packets
 from roadwatch.meter.settings import FlowRules, MeterLimits
 
 class Meter:
+    clock_state: object
     def __init__(
         self, rules: FlowRules, limits: MeterLimits, sink: Callable[[Rows], object], *, finished_only: bool = False
     ) -> None: ...

@@ -94,6 +94,15 @@ cdef class Meter:
         self.next_timer = INT64_MAX
 
     @property
+    def clock_state(self):
+        """For handing to a meter that replaces this one."""
+        return self.clock
+
+    @clock_state.setter
+    def clock_state(self, Clock state):
+        self.clock = state
+
+    @property
     def now(self):
         """Monotonic time, in microseconds."""
         return self.clock.now

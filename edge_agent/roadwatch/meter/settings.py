@@ -39,7 +39,7 @@ class MeterLimits:
     """Table sizes in entries, and rates per second of packet time."""
 
     flows: int = 16_384
-    hosts: int = 4_096  # in each of the source, target, pair and service tables
+    hosts: int = 3_072  # in each of the source, target, pair and service tables
     rows_per_second: int = 2_000
     rows_per_second_each: int = 20  # for any one source, target, pair or service
     newcomers_per_second: int = 200  # unknown sources per target that get windows of their own

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 from roadwatch import __version__
 from roadwatch.capture.ring import BLOCK_TIMEOUT_MS
+from roadwatch.detect.bundle import return_freed_memory
 from roadwatch.detect.detector import Detector
 from roadwatch.detect.events import Event, stats_event
 from roadwatch.errors import CheckError, InputError
@@ -184,7 +185,7 @@ class Agent:
         self._note_losses(now)
         if now >= self._heartbeat_due:
             self._heartbeat_due = now + self._setup.config.heartbeat_seconds
-            memory.trim()  # a replaced bundle is freed only when its last incident has ended
+            return_freed_memory()  # a replaced bundle is freed only when its last incident has ended
             heartbeat = self._heartbeat()
             self._outputs.send(heartbeat)
             self._notifier.tell(STATUS=printable("; ".join(heartbeat["stats"]["health"]["problems"]) or "healthy"))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadwatch.detect.bundle import DEFAULT_BUNDLE, MAX_BYTES, Bundle, parse_bundle
+from roadwatch.detect.bundle import DEFAULT_BUNDLE, Bundle, parse_bundle, read_bundle
 from roadwatch.detect.detector import Detector
 from roadwatch.errors import CheckError, InputError
 from roadwatch.meter.packet import KIND_IP, PACKET, UDP
@@ -71,17 +71,6 @@ def _working_bundle(content: bytes, name: str) -> Bundle:
     except Exception as error:  # whatever it is, it would stop the service at every start
         raise InputError(f"{name}: fails on a trial packet ({error})") from error
     return bundle
-
-
-def read_bundle(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(min(os.fstat(file.fileno()).st_size or MAX_BYTES, MAX_BYTES) + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path}: a bundle may be at most {MAX_BYTES >> 20} MiB")
-    return content
 
 
 @contextmanager

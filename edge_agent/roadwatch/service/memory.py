@@ -5,6 +5,8 @@ import gc
 import mmap
 from pathlib import Path
 
+from roadwatch.detect.bundle import return_freed_memory
+
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 _NO_LIMIT = 1 << 60  # version 1 of cgroups writes "none" as a huge number
 
@@ -22,11 +24,7 @@ def keep_heap_compact() -> None:
 
 def return_freed() -> None:
     gc.collect()
-    trim()
-
-
-def trim() -> None:
-    ctypes.CDLL(None).malloc_trim(0)
+    return_freed_memory()
 
 
 def enforced_cap(cgroups: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")) -> int | None:

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from roadwatch.detect.bundle import read_bundle
 from roadwatch.errors import CheckError, InputError
-from roadwatch.service.bundles import Chosen, changing, demote, installed_bundle, promote, read_bundle, trusted_bundle
+from roadwatch.service.bundles import Chosen, changing, demote, installed_bundle, promote, trusted_bundle
 from roadwatch.service.control import NotRunningError, ask
 from roadwatch.service.layout import Layout
 
