@@ -33,6 +33,8 @@ def main() -> int:
     check_prefix(prefix)
 
     os.umask(0o022)  # the service's user must read it all, and write none of it
+    for link in prefix.glob("bin/python*"):  # venv would keep them, though they lead to another Python or to none
+        link.unlink()
     venv.create(prefix, symlinks=True, with_pip=False)
     if pip_install(prefix, wheel, compile_bytecode=not args.no_compile) != 0:
         refuse(f"pip failed, so {prefix} is incomplete; mend the cause above and run this again")

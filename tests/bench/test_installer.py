@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -49,3 +50,13 @@ def test_another_python_is_told_which_are_served(commands, tmp_path, capsys):
     with pytest.raises(SystemExit, match="2"):
         install.main()
     assert "this kit is for Python 3.99" in capsys.readouterr().err
+
+
+def test_an_environment_made_by_a_python_that_has_gone_gets_this_one(commands, tmp_path):
+    install.main()
+    links = list(tmp_path.glob("opt/bin/python*"))
+    for link in links:
+        link.unlink()
+        link.symlink_to(tmp_path / "python3.9")
+    install.main()
+    assert {link.resolve() for link in links} == {Path(sys.executable).resolve()}

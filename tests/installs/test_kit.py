@@ -35,9 +35,11 @@ import sys
 from roadwatch.cli import main
 sys.exit(max(main(["replay", capture, "--format", "eve"]) for capture in sys.argv[1:]))
 """
-# Replay loads neither the ring nor the library that checks signatures.
+# Replay loads neither the ring nor the libraries of outputs, filters and signatures.
 LOAD_THE_REST = """
-import roadwatch.capture.ring
+import roadwatch.capture.ring, roadwatch.outputs.metrics, roadwatch.outputs.mqtt, roadwatch.outputs.syslog
+from importlib.util import find_spec
+assert find_spec("scapy")
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 key = Ed25519PrivateKey.generate()
 key.public_key().verify(key.sign(b"bundle"), b"bundle")
