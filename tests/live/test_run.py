@@ -200,3 +200,54 @@ def test_a_second_agent_keeps_off_the_first_ones_files(lab):
     assert b"only prints" in guest.communicate()[1]
     assert agent.ask("status")["host"] == "first"
     assert {event["host"] for event in agent.filed()} == {"first"}
+
+
+def test_losing_an_interface_that_was_in_use_is_a_problem_though_it_is_not_named(lab):
+    unit, peer = lab.pair()
+    for name in ("mirror", "spare"):
+        unit.ip(f"link add {name} type veth peer name {name} netns {peer.name}", f"link set {name} up")
+    peer.ip("link set mirror up")
+    agent = LiveAgent(unit).start()
+    wait_for(lambda: sum(one["up"] for one in agent.stats()["interfaces"]) == 2)
+    assert not problems(agent)
+    peer.ip("link set mirror down")
+    wait_for(lambda: problems(agent) == "interface mirror is down")
+    unit.ip("link delete mirror")
+    wait_for(lambda: problems(agent) == "interface mirror is absent")
+    agent.reload("")
+    assert not problems(agent)
+
+
+def supervised(lab):
+    return os.environ | {"NOTIFY_SOCKET": str(lab.folder / "notify")}
+
+
+def test_a_file_that_a_reload_refused_is_not_taken_at_the_next_start(lab):
+    unit, _ = lab.pair()
+    secret = lab.folder / "password"
+    agent = LiveAgent(unit, 'host = "one"').start(env=supervised(lab))
+    with pytest.raises(InputError, match="password_file"):
+        agent.reload(f'host = "two"\n[mqtt]\nserver = "127.0.0.1"\nusername = "u"\npassword_file = "{secret}"')
+    agent.stop()
+    agent.start(env=supervised(lab))
+    assert agent.ask("status")["host"] == "one"
+    assert "the one before is in use: [mqtt] password_file" in problems(agent)
+
+    secret.write_text("horse")
+    agent.ask("reload")
+    agent.stop()
+    secret.unlink()  # with nothing better to return to, it detects all the same
+    assert agent.start(env=supervised(lab)).ask("status")["host"] == "two"
+
+
+def test_a_filter_that_no_longer_compiles_does_not_keep_it_from_starting(lab):
+    unit, peer = lab.pair()
+    unit.listen()
+    agent = LiveAgent(unit, '[capture]\nfilter = "not port no-such-service"')
+    agent.layout.state.mkdir(parents=True)
+    agent.layout.last_good_config.write_bytes(agent.config.read_bytes())
+    agent.start(env=supervised(lab))
+    peer.send(UNIT_IP, 20)
+    wait_for(lambda: packets(agent) >= 20)
+    assert "capture.filter" in problems(agent)
+    assert "all its packets are examined" in agent.stats()["health"]["notes"][0]

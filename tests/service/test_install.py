@@ -86,6 +86,18 @@ def test_an_unsafe_environment_is_refused_with_a_command_that_mends_it(layout, s
     check_environment(places, layout.root)
 
 
+@as_root
+@pytest.mark.parametrize(
+    "spoil", ["chown 4000 etc/roadwatch", "chmod o+w etc/roadwatch/trusted-keys", "chown 4000 var/lib/*-bundles"]
+)
+def test_keys_and_bundles_that_another_user_can_change_are_refused(layout, spoil, caplog):
+    assert run(layout, "install") == 0
+    subprocess.run(spoil, shell=True, cwd=layout.root, check=True)
+    assert run(layout, "install") == 2
+    subprocess.run(caplog.messages[-1].split("mend it: ")[1], shell=True, check=True)
+    assert run(layout, "install") == 0
+
+
 def test_an_environment_in_a_home_folder_is_refused(layout):
     with pytest.raises(InputError, match=r"could not read .* -m venv /opt/roadwatch"):
         check_environment([layout.root / "home/pi/env"], layout.root)

@@ -188,19 +188,28 @@ def test_the_memory_cap_is_read_from_the_kernel(tmp_path, own, file, content, ca
 
 
 def test_health():
-    def health(*interfaces, named=False):
+    def health(*interfaces, expected=()):
         names = ("name", "state", "up", "for_unit", "for_others")
         rows = [dict(zip(names, one, strict=True)) for one in interfaces]
         stats = {"interfaces": rows, "outputs": [], "decoder": {"pkts": 9}, "memory": {"cap_bytes": 1}}
-        return judge(stats, [], [], interfaces_are_named=named)
+        return judge(stats, [], [], expected=expected)
 
     mirror, plain, spare = ("eth0", "up", True, 900, 500), ("eth0", "up", True, 900, 2), ("eth1", "down", False, 0, 0)
     assert health(mirror, spare) == {"healthy": True, "own_traffic_only": False, "problems": [], "notes": []}
     assert health(plain)["own_traffic_only"]
-    assert health(mirror, spare, named=True)["problems"] == ["interface eth1 is down"]
+    assert health(mirror, spare, expected=["eth1"])["problems"] == ["interface eth1 is down"]
     assert not health(spare)["healthy"] and not health()["healthy"]
 
     losses = Losses()
     for now in (0, LOSS_MEMORY_SECONDS):
         losses.note("drops", 5, now)
     assert losses.recent(LOSS_MEMORY_SECONDS - 1) and not losses.recent(LOSS_MEMORY_SECONDS)
+
+
+def test_retries_on_a_silent_link_leave_nothing_behind(monkeypatch):
+    monkeypatch.setattr(own_traffic, "LIFETIME_SECONDS", 0)
+    own = own_traffic.OwnTraffic()
+    with socket.socket() as connection:
+        for port in range(1, 100):
+            own.expect(connection, ("10.0.0.5", port), 10)
+    assert len(own._allowances) == 1

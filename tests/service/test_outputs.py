@@ -16,6 +16,7 @@ from roadwatch.outputs import spool as spool_module
 from roadwatch.outputs.backlog import MEMORY_LINES, Backlog
 from roadwatch.outputs.console import one_line
 from roadwatch.outputs.courier import Courier, Destination
+from roadwatch.outputs.dial import read_password
 from roadwatch.outputs.eve_file import EveFile
 from roadwatch.outputs.metrics import families
 from roadwatch.outputs.mqtt import topic_of
@@ -204,3 +205,19 @@ def test_the_agent_loads_no_library_of_an_output_that_is_off():
     code = "import sys, roadwatch.commands.run; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"paho", "prometheus_client", "ssl", "cryptography", "scapy"} & set(loaded)
+
+
+def test_a_password_saved_on_windows_is_the_same_or_refused_by_cause(tmp_path):
+    path = tmp_path / "password"
+    path.write_text("horse\r\n", "utf-8-sig")
+    assert read_password(path) == b"horse"
+    for content, cause in (("horse\r\n".encode("utf-16"), "save it as UTF-8"), (b"\r\nhorse", "first line")):
+        path.write_bytes(content)
+        with pytest.raises(OSError, match=cause):
+            read_password(path)
+
+
+def test_a_draft_that_cannot_be_removed_hides_no_alert(tmp_path):
+    filled(tmp_path, range(2))
+    (tmp_path / ".2.v1.json.7.part").mkdir()
+    assert list(Spool(tmp_path, 1).oldest(9).values()) == [alert(0), alert(1)]

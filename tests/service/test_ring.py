@@ -117,3 +117,9 @@ def test_filters_are_compiled_where_they_have_a_meaning():
     assert ETHERNET in programs and RAW_IP not in programs
     with pytest.raises(InputError, match="not a valid tcpdump expression"):
         compile_filter("tcp prot 80")
+
+
+@pytest.mark.skipif(not ctypes.util.find_library("pcap"), reason="needs libpcap")
+def test_a_filter_that_the_kernel_cannot_run_is_refused():
+    with pytest.raises(InputError, match="refused by the kernel"):
+        compile_filter("ip6 protochain 6")

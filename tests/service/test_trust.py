@@ -1,8 +1,10 @@
 """Keys, signatures, updates and rollbacks."""
 
 import errno
+import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,7 @@ from roadwatch.detect.bundle import load_bundle, parse_bundle
 from roadwatch.errors import CheckError, InputError
 from roadwatch.service import bundles, signatures
 from roadwatch.service.control import ControlServer
+from roadwatch.service.layout import Layout
 from roadwatch.service.updates import rollback, update
 
 STORED = Path(__file__).with_name("data")
@@ -133,3 +136,29 @@ def test_an_update_that_fails_at_any_step_changes_nothing(layout, signed, monkey
     with pytest.raises(OSError, match="No space"):
         update(signed("c"), layout)
     assert {path: path.read_bytes() for path in layout.bundles.iterdir()} == before
+
+
+@pytest.mark.parametrize("name", ["keys", "bundles"])
+def test_a_folder_closed_to_the_service_falls_back_loudly(layout, signed, name):
+    update(signed("a"), layout)
+    layout.root.chmod(0o755)
+    folder, user = getattr(layout, name), os.geteuid()
+    loaded = bundles.installed_bundle(Layout(layout.root / "empty"))
+    content = bundles.DEFAULT_BUNDLE.read_bytes()
+    with pytest.MonkeyPatch.context() as patch:  # the checkout too may be closed to another user
+        read = bundles.read_bundle
+        patch.setattr(bundles, "read_bundle", lambda path: content if path == bundles.DEFAULT_BUNDLE else read(path))
+        folder.chmod(0)
+        os.seteuid(user or 4000)  # no folder is closed to root
+        try:
+            chosen = bundles.installed_bundle(layout, loaded)
+        finally:
+            os.seteuid(user)
+            folder.chmod(0o755)
+    assert chosen.source == "packaged"
+    assert str(folder) in chosen.problems[0] and "Permission denied" in chosen.problems[0]
+
+
+def test_the_services_children_ignore_what_it_ignores():
+    code = "from roadwatch.children import module_command; print(*module_command('m')[1:])"
+    assert subprocess.check_output([sys.executable, "-I", "-c", code], text=True) == "-I -m m\n"

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 
 from roadwatch.bench import workloads
 from roadwatch.budgets import MIB
+from roadwatch.children import module_command
 from roadwatch.errors import CheckError
 
 # A probe stops early on a slow machine or a long capture, so that all six end within a minute.
@@ -85,8 +85,7 @@ class _Probes:
 
     def run(self, task: str, capture: Path) -> dict[str, Any]:
         job = json.dumps({**self._common, "task": task, "capture": str(capture.resolve()), "seconds": PROBE_SECONDS})
-        # -P keeps the current folder off the import path.
-        command = [sys.executable, "-P", "-m", "roadwatch.bench.probe", job]
+        command = [*module_command("roadwatch.bench.probe"), job]
         started = time.perf_counter()
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as probe:
             assert probe.stdout

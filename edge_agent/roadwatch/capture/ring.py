@@ -16,7 +16,7 @@ import numpy as np
 
 from roadwatch.budgets import MEMORY_ALLOWANCE_MIB, MIB
 from roadwatch.capture.frames import FRAME, Frames
-from roadwatch.capture.ring_filter import Programs, kernel_program
+from roadwatch.capture.ring_filter import Programs, attach, kernel_program
 from roadwatch.capture.ring_interfaces import Interface
 from roadwatch.capture.ring_walker import RingWalker
 from roadwatch.errors import InputError
@@ -29,7 +29,7 @@ BATCH = 2048  # frames; more than any block holds
 
 _SOL_PACKET = 263
 _ADD_MEMBERSHIP, _DROP_MEMBERSHIP, _RX_RING, _STATISTICS, _VERSION = 1, 2, 5, 6, 10
-_SO_ATTACH_FILTER, _SO_TIMESTAMP = 26, 29
+_SO_TIMESTAMP = 29
 _TPACKET_V3, _PROMISCUOUS, _ETH_P_ALL = 2, 1, 3
 _NOMINAL_FRAME = 2048  # version 3 packs frames tightly, but the kernel still checks this
 
@@ -44,7 +44,7 @@ class Ring:
         self._socket.setsockopt(_SOL_PACKET, _VERSION, _TPACKET_V3)
         # Packets are then stamped once, on arrival, so a recording made beside the agent has the same times.
         self._socket.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
-        self._attach([], {})
+        attach(self._socket, kernel_program([], {}))
         size = BLOCKS * BLOCK_BYTES
         request = BLOCK_BYTES, BLOCKS, _NOMINAL_FRAME, size // _NOMINAL_FRAME, BLOCK_TIMEOUT_MS, 0, 0
         self._socket.setsockopt(_SOL_PACKET, _RX_RING, struct.pack("7I", *request))
@@ -60,7 +60,7 @@ class Ring:
 
     def watch(self, interfaces: Sequence[Interface], programs: Programs, *, promiscuous: bool) -> None:
         """From now on capture on these. If it raises, nothing has changed."""
-        self._attach(interfaces, programs)
+        attach(self._socket, kernel_program(interfaces, programs))
         for interface in interfaces:
             self._walker.describe(interface.number, interface.link or 0, interface.bridge_mac)
         self._walker.several = len(interfaces) > 1
@@ -102,13 +102,6 @@ class Ring:
     def close(self) -> None:
         self.watch([], {}, promiscuous=False)  # the mapping keeps the socket alive while any batch is referred to
         self._socket.close()
-
-    def _attach(self, interfaces: Sequence[Interface], programs: Programs) -> None:
-        program = kernel_program(interfaces, programs)
-        code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
-        self._socket.setsockopt(
-            socket.SOL_SOCKET, _SO_ATTACH_FILTER, struct.pack("HP", len(program), ctypes.addressof(code))
-        )
 
     def _membership(self, change: int, number: int) -> None:
         with suppress(OSError):  # the interface has just gone, and news of that will follow

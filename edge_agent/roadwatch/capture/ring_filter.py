@@ -1,11 +1,15 @@
 """The kernel's filter for the ring: which interfaces, which packets, and how many bytes of each."""
 
+import ctypes
 import json
+import socket
+import struct
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 
 from roadwatch.capture.ring_interfaces import ETHERNET, LINKS, RAW_IP, Interface
+from roadwatch.children import module_command
 from roadwatch.errors import InputError
 
 Instruction = tuple[int, int, int, int]  # classic BPF: code, jump if true, jump if false, constant
@@ -21,6 +25,7 @@ _LOAD_WORD, _LOAD_HALF, _LOAD_BYTE, _LOAD_LENGTH = 0x20, 0x28, 0x30, 0x80
 _JUMP, _JUMP_IF_EQUAL, _JUMP_IF_ABOVE, _RETURN = 0x05, 0x15, 0x25, 0x06
 _PACKET_TYPE, _INTERFACE = 0xFFFFF004, 0xFFFFF008  # Linux's ancillary fields
 _OUTGOING = 4
+_SO_ATTACH_FILTER = 26
 _REJECT = (_RETURN, 0, 0, 0)
 _SNAP_DEEP = [(_RETURN, 0, 0, DEEP_SNAP)]
 _SNAP_ETHERNET = [
@@ -44,7 +49,7 @@ def compile_filter(expression: str) -> Programs:
     """A tcpdump expression, for each link type on which it has a meaning. scapy is too large to keep loaded."""
     if not expression:
         return {}
-    command = [sys.executable, "-P", "-m", __name__]
+    command = module_command(__name__)
     try:
         done = subprocess.run(command, input=expression, capture_output=True, text=True, timeout=COMPILE_SECONDS)
     except subprocess.TimeoutExpired:
@@ -57,7 +62,13 @@ def compile_filter(expression: str) -> Programs:
         raise InputError("capture.filter is not a valid tcpdump expression, or rejects every packet")
     if sum(map(len, programs.values())) > MAX_INSTRUCTIONS:
         raise InputError(f"capture.filter is too long: it compiles to more than {MAX_INSTRUCTIONS} instructions")
+    _try_on_kernel(programs)
     return programs
+
+
+def attach(target: socket.socket, program: Sequence[Instruction]) -> None:
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
+    target.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, struct.pack("HP", len(program), ctypes.addressof(code)))
 
 
 def kernel_program(interfaces: Sequence[Interface], programs: Programs) -> list[Instruction]:
@@ -76,6 +87,18 @@ def kernel_program(interfaces: Sequence[Interface], programs: Programs) -> list[
         distance = 2 * (len(interfaces) - position) + 1 + starts[interface.link, interface.loopback]
         program += [(_JUMP_IF_EQUAL, 0, 1, interface.number), (_JUMP, 0, 0, distance)]
     return [*program, _REJECT, *sections]
+
+
+def _try_on_kernel(programs: Programs) -> None:
+    """It refuses some that libpcap compiles, which must not come to light only when an interface appears."""
+    try:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as trial:
+            for link in programs:
+                attach(trial, kernel_program([Interface("", 1, link)], programs))
+    except OSError as error:
+        raise InputError(
+            f"capture.filter is refused by the kernel ({error.strerror}): it is too long, or loops as `protochain` does"
+        ) from None
 
 
 def _falling_through(program: Sequence[Instruction]) -> list[Instruction]:

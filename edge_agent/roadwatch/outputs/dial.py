@@ -1,5 +1,6 @@
 """Connections to the fleet's servers. Credentials are read for each one, so they can be renewed in place."""
 
+import codecs
 import logging
 import socket
 import ssl
@@ -52,9 +53,14 @@ def tls_context(settings: Mqtt | Syslog) -> ssl.SSLContext:
 def read_password(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            return file.readline(MAX_SECRET_BYTES).removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n")
+            password = file.readline(MAX_SECRET_BYTES).removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n")
     except OSError as error:
         raise OSError(f"password_file cannot be read: {error.strerror}") from None
+    if password.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as Windows PowerShell writes
+        raise OSError("password_file is UTF-16 text; save it as UTF-8")
+    if not password:
+        raise OSError("password_file has nothing on its first line")
+    return password
 
 
 def warn_if_public(*secrets: Path | None) -> None:

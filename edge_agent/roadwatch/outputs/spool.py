@@ -75,7 +75,8 @@ class Spool(Backlog):
         with suppress(OSError):  # the first alert will show what is wrong
             for path in sorted(self._folder.iterdir()):
                 if path.suffix == ".part":
-                    path.unlink()
+                    with suppress(OSError):  # a card gone read-only still holds alerts to deliver
+                        path.unlink()
                 elif name := re.fullmatch(rf"(\d{{12}})\.v{FORMAT_VERSION}\.json", path.name):
                     self._saved[int(name[1])] = None
                 else:

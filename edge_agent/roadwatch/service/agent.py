@@ -57,23 +57,22 @@ class Agent:
         self._troubles: dict[str, str] = {}  # by what they concern
         self._began = self._heartbeat_due = time.monotonic()
 
-        self._setup = self._first_setup()
         self._own = OwnTraffic()
+        self._outputs = Fanout(
+            Surroundings(options.layout, options.style, self._own, lambda: self._call(self._stats), self._lose_stdout)
+        )
+        self._setup = self._unattended_setup() if self._notifier.supervised else read_setup(options)
         self._tap = Tap()
         self._chosen = installed_bundle(options.layout)
         self._announce_bundle()
         memory.return_freed()  # before the tables are made, or it would add to the peak
         self._detector = Detector(self._chosen.bundle, screen=self._own.hide, **self._setup.config.detection())
         self._pump = Pump(self._tap.ring, self._detector)
-        self._outputs = Fanout(
-            Surroundings(options.layout, options.style, self._own, lambda: self._call(self._stats), self._lose_stdout)
-        )
         routes = self._outputs.plan(self._setup.config)
-        try:
-            self._outputs.check(routes)
-        except InputError as error:
-            # Unattended, a missing certificate must not stop detection: that output reports it, and keeps trying.
-            if options.config and not self._notifier.supervised:
+        if options.config and not self._notifier.supervised:
+            try:
+                self._outputs.check(routes)
+            except InputError as error:
                 raise InputError(f"{options.config}: {error}") from error
         self._tap.configure(self._setup.config.capture, self._setup.programs)
         self._outputs.apply(routes)
@@ -227,18 +226,32 @@ class Agent:
         self._outputs.send(self._heartbeat())
         self._tap.close()
 
-    def _first_setup(self) -> Setup:
+    def _unattended_setup(self) -> Setup:
+        """A bad file pushed to a fleet must not leave every unit blind or mute from its next boot."""
         try:
             setup = read_setup(self._options)
         except InputError as error:
-            # Under systemd, a bad file pushed to a fleet must not leave every unit blind from its next boot.
-            if not self._notifier.supervised or (former := last_good_setup(self._options)) is None:
+            if (former := last_good_setup(self._options)) is None:
                 raise
             self._refuse_configuration(error)
             return former
-        if self._notifier.supervised:
-            keep_as_last_good(setup, self._options.layout)
+        if fault := self._output_fault(setup):
+            former = last_good_setup(self._options)
+            if former and former.content != setup.content and not self._output_fault(former):
+                self._refuse_configuration(fault)
+                return former
+        # A missing certificate must not stop detection: that output reports it, and keeps trying.
+        keep_as_last_good(setup, self._options.layout)
         return setup
+
+    def _output_fault(self, setup: Setup) -> InputError | None:
+        routes = self._outputs.plan(setup.config)
+        routes.pop("metrics", None)  # at boot, its address may be yet to come
+        try:
+            self._outputs.check(routes)
+        except InputError as error:
+            return error
+        return None
 
     def _refuse_configuration(self, error: Exception) -> None:
         self._troubles["configuration"] = f"the configuration was refused, so the one before is in use: {error}"
@@ -269,5 +282,4 @@ class Agent:
         notes = [
             f"the filter does not apply to {name}, so all its packets are examined" for name in self._tap.unfiltered()
         ]
-        named = bool(self._setup.config.capture.interfaces)
-        return stats | {"health": judge(stats, problems, notes, interfaces_are_named=named)}
+        return stats | {"health": judge(stats, problems, notes, expected=self._tap.expected)}

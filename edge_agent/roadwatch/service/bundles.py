@@ -50,11 +50,13 @@ def installed_bundle(layout: Layout = SYSTEM, loaded: Chosen | None = None) -> C
 
     refusals: list[str] = []
     for path in (layout.bundles / CURRENT, layout.bundles / PREVIOUS):
-        if os.path.lexists(path):
-            try:
+        try:
+            if _is_there(path):
                 return choose(path)
-            except (CheckError, InputError) as error:
-                refusals.append(str(error))
+        except (CheckError, InputError) as error:
+            refusals.append(str(error))
+        except OSError as error:
+            refusals.append(f"{error.filename or path}: {error.strerror}")
     return choose(DEFAULT_BUNDLE)
 
 
@@ -62,6 +64,15 @@ def trusted_bundle(content: bytes, name: str, layout: Layout) -> Bundle:
     """Nothing in it is parsed until its signature holds."""
     verify(content, name, layout.keys)
     return _working_bundle(content, name)
+
+
+def _is_there(path: Path) -> bool:
+    """Raises if that cannot be told, as in a folder closed to the service."""
+    try:
+        path.lstat()
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def _working_bundle(content: bytes, name: str) -> Bundle:

@@ -47,6 +47,16 @@ def check_environment(places: Iterable[Path], root: Path = Path("/")) -> None:
                 pending.append(target)
 
 
+def check_only_root_changes(folder: Path, root: Path) -> None:
+    """The folder and what is in it, as far as they exist, and the folders above it up to `root`."""
+    for parent in folder.parents:
+        if parent != root and parent.is_relative_to(root) and parent.exists():
+            _check_owner(parent, parent, "")
+    for path in _tree(folder):
+        if path.exists():
+            _check_owner(path, folder, "-R ")
+
+
 def _tree(top: Path) -> Iterator[Path]:
     yield top
     for folder, folders, files in os.walk(top):
@@ -58,13 +68,18 @@ def _target(link: Path, root: Path) -> Path:
     return Path(os.path.normpath(root / target.relative_to("/") if target.is_absolute() else link.parent / target))
 
 
-def _check(path: Path, mend_at: Path, option: str) -> None:
+def _check_owner(path: Path, mend_at: Path, option: str) -> None:
     status, where = path.stat(), shlex.quote(str(mend_at))
     if status.st_uid != 0 or status.st_mode & stat.S_IWOTH or (status.st_mode & stat.S_IWGRP and status.st_gid != 0):
         raise InputError(
             f"a user other than root can change {path}, and so what the service runs; "
             f"mend it: chown {option}root:root {where} && chmod {option}go-w {where}"
         )
+
+
+def _check(path: Path, mend_at: Path, option: str) -> None:
+    _check_owner(path, mend_at, option)
+    status, where = path.stat(), shlex.quote(str(mend_at))
     needed = stat.S_IXOTH if not option else stat.S_IROTH | (stat.S_IXOTH if status.st_mode & stat.S_IXUSR else 0)
     if status.st_mode & needed != needed:
         raise InputError(f"the service's user could not read {path}; mend it: chmod {option}a+rX {where}")

@@ -1,5 +1,6 @@
 """Judges the agent's statistics: problems make it unhealthy, and notes are limits worth knowing."""
 
+from collections.abc import Collection
 from typing import Any
 
 Stats = dict[str, Any]
@@ -27,15 +28,15 @@ class Losses:
         ]
 
 
-def judge(stats: Stats, problems: list[str], notes: list[str], *, interfaces_are_named: bool) -> Stats:
+def judge(stats: Stats, problems: list[str], notes: list[str], *, expected: Collection[str]) -> Stats:
     """Adds what the statistics show to the problems and notes that are already known."""
     interfaces = stats["interfaces"]
-    # A spare port with no cable is ordinary, unless it was asked for by name.
-    missing = [f"interface {one['name']} is {one['state']}" for one in interfaces if not one["up"]]
-    if not any(one["up"] for one in interfaces):
+    blind = not any(one["up"] for one in interfaces)
+    # A spare port with no cable is ordinary, but not one that was asked for by name or has been in use.
+    lost = [one for one in interfaces if not one["up"] and (blind or one["name"] in expected)]
+    missing = [f"interface {one['name']} is {one['state']}" for one in lost]
+    if blind:
         missing.append("no interface is being watched")
-    elif not interfaces_are_named:
-        missing = []
     failing = [f"{one['name']} output: {one['error']}" for one in stats["outputs"] if one["error"]]
     problems, notes = [*missing, *problems, *failing], list(notes)
 

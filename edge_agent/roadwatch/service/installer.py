@@ -13,7 +13,7 @@ from roadwatch.capture.ring_filter import compile_filter
 from roadwatch.errors import CheckError, InputError
 from roadwatch.service import caps
 from roadwatch.service.config import installed_config
-from roadwatch.service.environment import START_AFRESH, check_environment, running_environment
+from roadwatch.service.environment import START_AFRESH, check_environment, check_only_root_changes, running_environment
 from roadwatch.service.files import make_folder, write_durably
 from roadwatch.service.layout import ENVIRONMENT, UNIT, USER, Layout
 from roadwatch.service.signatures import key_id, load_public_key, public_pem, trusted_key_path
@@ -34,6 +34,9 @@ def install(layout: Layout, trust: Sequence[Path]) -> None:
     """Everything is checked before anything is written."""
     _require_root_and_systemd(layout)
     unit = unit_text(_checked_python(layout))
+    if os.geteuid() == 0:  # an image built without root gets its owners later
+        for folder in (layout.keys, layout.bundles):
+            check_only_root_changes(folder, layout.root)
     keys = [load_public_key(path) for path in trust]
     compile_filter(installed_config(layout).capture.filter)
 

@@ -31,14 +31,26 @@ class Setup(NamedTuple):
 
 
 def read_setup(options: Options) -> Setup:
-    return _setup_of(read_config(options.config) if options.config else b"", str(options.config), options)
+    content = read_config(options.config) if options.config else b""
+    config = _config_of(content, str(options.config), options)
+    try:
+        return Setup(config, compile_filter(config.capture.filter), content)
+    except InputError as error:
+        raise InputError(f"{options.config}: {error}") from None
 
 
 def last_good_setup(options: Options) -> Setup | None:
     path = options.layout.last_good_config
+    try:
+        content = read_config(path)
+        config = _config_of(content, str(path), options)
+    except InputError:
+        return None
+    programs: Programs = {}
+    # A name in the filter may not resolve at boot, or libpcap may have gone. Examining everything beats being blind.
     with suppress(InputError):
-        return _setup_of(read_config(path), str(path), options)
-    return None
+        programs = compile_filter(config.capture.filter)
+    return Setup(config, programs, content)
 
 
 def keep_as_last_good(setup: Setup, layout: Layout) -> None:
@@ -51,13 +63,10 @@ def keep_as_last_good(setup: Setup, layout: Layout) -> None:
         log.warning("cannot keep a copy of the configuration in %s: %s", path, error.strerror)
 
 
-def _setup_of(content: bytes, name: str, options: Options) -> Setup:
+def _config_of(content: bytes, name: str, options: Options) -> Config:
     config = parse_config(content, name)
     if options.interfaces:
         config = replace(config, capture=replace(config.capture, interfaces=options.interfaces))
     if options.guest:
         config = replace(config, eve=Eve(enabled=False))
-    try:
-        return Setup(config, compile_filter(config.capture.filter), content)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+    return config

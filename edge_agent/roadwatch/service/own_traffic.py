@@ -71,6 +71,7 @@ class OwnTraffic:
         proto = TCP if connection.type == socket.SOCK_STREAM else UDP
         ends = Ends(proto, *_end(connection.getsockname()), *_end(remote))
         with self._lock:
+            self._forget_spent()  # here too, since `hide` is not called on a silent link
             left = self._allowances[ends].packets if ends in self._allowances else 0
             self._allowances[ends] = Allowance(
                 min(left + packets, OPENING_PACKETS), time.monotonic() + LIFETIME_SECONDS
@@ -80,13 +81,16 @@ class OwnTraffic:
         if not self._allowances:
             return
         with self._lock:
-            now = time.monotonic()
-            self._allowances = {ends: one for ends, one in self._allowances.items() if one.packets and one.until > now}
+            self._forget_spent()
             for ends, allowance in self._allowances.items():
                 ours = _find(packets, ends)[: allowance.packets]
                 packets["kind"][ours] = KIND_NONE
                 allowance.packets -= len(ours)
                 self.hidden += len(ours)
+
+    def _forget_spent(self) -> None:
+        now = time.monotonic()
+        self._allowances = {ends: one for ends, one in self._allowances.items() if one.packets and one.until > now}
 
 
 def _end(address: Any) -> tuple[Address, int]:

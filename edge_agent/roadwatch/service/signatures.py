@@ -13,6 +13,7 @@ import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from roadwatch.children import module_command
 from roadwatch.errors import CheckError, InputError
 
 # cryptography takes 10 MiB, so the service only ever loads it in a short-lived process.
@@ -107,7 +108,7 @@ def verify(content: bytes, name: str, keys: Path) -> None:
         raise CheckError(
             f"{name}: signed by key {signer}, which this unit does not trust; enrol it with `roadwatch install --trust`"
         )
-    done = subprocess.run([sys.executable, "-P", "-m", __name__, path], input=content, capture_output=True)
+    done = subprocess.run([*module_command(__name__), path], input=content, capture_output=True)
     if done.returncode or done.stdout != _VALID:
         cause = done.stderr.decode(errors="replace").strip() or "its signature could not be checked"
         raise CheckError(f"{name}: {cause.splitlines()[-1]}")

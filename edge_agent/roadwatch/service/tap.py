@@ -5,7 +5,7 @@ from typing import Any
 
 from roadwatch.capture.ring import Ring
 from roadwatch.capture.ring_filter import Programs
-from roadwatch.capture.ring_interfaces import Interface, LinkNews, find_interfaces
+from roadwatch.capture.ring_interfaces import MAX_INTERFACES, Interface, LinkNews, find_interfaces
 from roadwatch.service.config import Capture
 
 log = logging.getLogger(__name__)
@@ -19,13 +19,19 @@ class Tap:
         self._programs: Programs = {}
         self._interfaces: list[Interface] = []
         self._states: dict[str, str] = {}
+        self.expected: tuple[str, ...] = ()  # those named, or else those that have been up since `configure`
 
     def configure(self, settings: Capture, programs: Programs) -> None:
         """If it raises, nothing has changed."""
+        self._watch(settings, programs, settings.interfaces)
+
+    def _watch(self, settings: Capture, programs: Programs, expected: tuple[str, ...]) -> None:
         interfaces = find_interfaces(settings.interfaces)
         self.ring.watch(interfaces, programs, promiscuous=settings.promiscuous)
         self._settings, self._programs, self._interfaces = settings, programs, interfaces
-        states = dict.fromkeys(settings.interfaces, "absent") | {one.name: _state(one) for one in interfaces}
+        states = dict.fromkeys(expected, "absent") | {one.name: _state(one) for one in interfaces}
+        known = [name for name, state in states.items() if name in expected or state == "up"]
+        self.expected = tuple(known[:MAX_INTERFACES])
         for name, state in (dict.fromkeys(self._states, "no longer watched") | states).items():
             if state != self._states.get(name):
                 log.log(logging.INFO if state == "up" else logging.WARNING, "interface %s is %s", name, state)
@@ -34,7 +40,7 @@ class Tap:
     def follow_news(self) -> None:
         # Radios make news all day that changes nothing.
         if self.news.take() or find_interfaces(self._settings.interfaces) != self._interfaces:
-            self.configure(self._settings, self._programs)
+            self._watch(self._settings, self._programs, self.expected)
 
     def reports(self) -> list[dict[str, Any]]:
         present = {interface.name: interface for interface in self._interfaces}
@@ -46,8 +52,9 @@ class Tap:
         return reports
 
     def unfiltered(self) -> list[str]:
-        """Interfaces on whose link type the filter has no meaning."""
-        return [one.name for one in self._interfaces if self._programs and one.link and one.link not in self._programs]
+        """Interfaces on whose link type the filter has no meaning, or all if it could not be compiled."""
+        readable = [one for one in self._interfaces if one.link]
+        return [one.name for one in readable if self._settings.filter and one.link not in self._programs]
 
     def close(self) -> None:
         self.ring.close()
