@@ -32,9 +32,9 @@ def roc(curves: dict[str, Points]) -> Plot:
 
 
 def zoomed_roc(curves: dict[str, Points]) -> Plot:
-    """The corner where the better half of the models differ."""
+    """The corner where the three best models differ."""
     at_strict = sorted(max(true for false, true in curve if false <= 0.001) for curve in curves.values())
-    low = _floor_below(at_strict[(len(at_strict) - 1) // 2])
+    low = _floor_below(min(at_strict[-3:]))
     bent = {
         name: [(math.log10(max(false, LEAST_RATE / 10)), true) for false, true in _straightened(curve)]
         for name, curve in curves.items()

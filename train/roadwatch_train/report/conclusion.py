@@ -49,7 +49,7 @@ def _of_detector(validation: Json, caveats: list[Caveat]) -> Conclusion:
         Tile(percent(alone["found_share"], 0), "attacks found", f"95% interval {interval(alone['found_share'], 0)}"),
         Tile(percent(alone["named_share"], 0), "named rightly", f"95% interval {interval(alone['named_share'], 0)}"),
         Tile(count(alone["false"]), "false incidents", f"in {alone['benign_captures']} benign captures"),
-        Tile(f"{decimal(alone['median_delay_s'], 1)} s", "median delay", "from an attack's start to its alert"),
+        Tile(f"{decimal(alone['median_delay_s'], 2)} s", "median delay", "from an attack's start to its alert"),
     ]
     text = "They are optimistic wherever features and settings were chosen with these captures in view."
     caveats.append(Caveat("These are cross-validated figures.", text))

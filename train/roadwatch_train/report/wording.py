@@ -30,7 +30,10 @@ def fraction(estimate: Json | None) -> str:
 
 
 def decimal(number: float | None, digits: int = 4) -> str:
-    return "n/a" if number is None else f"{number:.{digits}f}"
+    if number is None:
+        return "n/a"
+    nearly_perfect = digits > 2 and number < 1 and round(number, digits) == 1
+    return f">0.{'9' * digits}" if nearly_perfect else f"{number:.{digits}f}"
 
 
 def figure(number: float) -> str:
