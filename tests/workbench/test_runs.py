@@ -79,6 +79,9 @@ def test_the_report_follows_the_results_and_keeps_text_as_text(run):
     chosen = results["study"]["models"][results["study"]["selected"]["binary"]]
     chosen["binary"]["test"]["at"]["0.1%"]["recall"]["value"] = 0.123456
     assert "catches 12.35% of attack rows" in render_report(results)
+    chosen["binary"]["validation"]["recall"] = 0
+    chosen["binary"]["test"]["at"]["1%"]["recall"]["value"] = 0.654321
+    assert "catches 65.43% of attack rows" in render_report(results)
     assert (percent(0.999999), percent(1e-7), percent(1)) == (">99.99%", "<0.01%", "100%")
 
 

@@ -9,7 +9,7 @@ from roadwatch_export.stored.model import BINARY
 from roadwatch_train.dataset import Indices, Json, Scores
 
 TARGETS = {"0.1%": 0.001, "1%": 0.01}  # false positives
-STRICT = "0.1%"
+STRICT, LENIENT = TARGETS
 RULES = {
     "binary": f"highest validation recall at {STRICT} false positives, to three decimals; PR-AUC breaks ties",
     "multiclass": "highest validation macro F1, to three decimals; accuracy breaks ties",

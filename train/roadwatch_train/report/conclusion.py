@@ -6,7 +6,7 @@ from typing import NamedTuple
 from roadwatch_export.stored.model import BINARY, MULTICLASS
 from roadwatch_train.dataset import Json
 from roadwatch_train.protocol.guards import LABEL_DERIVED, SHORTCUT
-from roadwatch_train.protocol.selection import STRICT, TARGETS
+from roadwatch_train.protocol.selection import LENIENT, STRICT, TARGETS
 from roadwatch_train.report.wording import count, decimal, fraction, interval, listing, percent, title
 
 WEAK_RECALL, FEW_ROWS = 0.9, 30
@@ -70,7 +70,12 @@ def _of_detector(validation: Json, caveats: list[Caveat]) -> Conclusion:
 def _of_study(results: Json, caveats: list[Caveat]) -> Conclusion:
     study = results["study"]
     name, namer = study["selected"][BINARY], study["selected"][MULTICLASS]
-    point = study["models"][name][BINARY]["test"]["at"][STRICT]
+    target, model = STRICT, study["models"][name][BINARY]
+    if model["validation"]["recall"] == 0:
+        target = LENIENT
+        text = f"On validation rows the best caught nothing at that rate, so the figures here are for {LENIENT}."
+        caveats.append(Caveat(f"No model can be set for {STRICT} false positives.", text))
+    point = model["test"]["at"][target]
     recall, false = point["recall"], point["false_positives"]
     tiles = [
         Tile(percent(recall), "of attack rows caught", f"{fraction(recall)}; 95% interval {interval(recall)}"),
@@ -85,40 +90,41 @@ def _of_study(results: Json, caveats: list[Caveat]) -> Conclusion:
     chosen = f"Chosen from {len(study['models'])} models" if len(study["models"]) > 1 else "Fitted"
     return Conclusion(
         f"{title(name)} catches {percent(recall)} of attack rows and flags {percent(false)} of benign ones",
-        f"{chosen} and set for {STRICT} false positives on validation rows, then frozen and tested once on "
+        f"{chosen} and set for {target} false positives on validation rows, then frozen and tested once on "
         f"{count(study['test_part']['rows'])} other rows.",
         tiles,
-        [*caveats, *_about_scores(results, name, point), *_about_data(results, name)],
+        [*caveats, *_about_scores(results, name, target), *_about_data(results, name, target)],
     )
 
 
-def _about_scores(results: Json, name: str, point: Json) -> Iterator[Caveat]:
-    false, target = point["false_positives"], TARGETS[STRICT]
+def _about_scores(results: Json, name: str, target: str) -> Iterator[Caveat]:
+    point = results["study"]["models"][name][BINARY]["test"]["at"][target]
+    false, rate = point["false_positives"], TARGETS[target]
     benign = next(iter(results["study"]["split"]["rows"]["validation"].values()))
-    if benign * target < 1:
+    if benign * rate < 1:
         yield Caveat(
-            f"The {STRICT} threshold is a guess.", f"Validation had only {count(benign)} benign rows to set it on."
+            f"The {target} threshold is a guess.", f"Validation had only {count(benign)} benign rows to set it on."
         )
-    if false["low"] > target:
-        text = f"{percent(false)} of benign test rows were flagged, against a target of {STRICT}."
+    if false["low"] > rate:
+        text = f"{percent(false)} of benign test rows were flagged, against a target of {target}."
         for facet, tally in point["false_positives_by"].items():
             worst = max(tally, key=lambda key: tally[key]["hits"])
             text += f" The {facet} with most is “{worst}” ({tally[worst]['hits']:,} of {false['hits']:,})."
         yield Caveat("The threshold did not hold.", text)
-    elif false["high"] > target:
+    elif false["high"] > rate:
         text = f"{count(false['of'])} benign test rows leave the true rate anywhere from {interval(false)}."
-        yield Caveat(f"Too few rows to confirm {STRICT} false positives.", text)
+        yield Caveat(f"Too few rows to confirm {target} false positives.", text)
     labels = sorted(point["labels"].items(), key=lambda item: item[1]["value"])
     if weak := [f"{label} ({fraction(found)})" for label, found in labels if found["value"] < WEAK_RECALL]:
         yield Caveat("Some attacks get through.", f"Caught: {listing(weak)}.")
     if few := [label for label, found in labels if found["of"] < FEW_ROWS]:
         yield Caveat(f"Under {FEW_ROWS} test rows say little", f"about {listing(few)}.")
-    if other := _point(results, "random", name):
+    if other := _point(results, "random", name, target):
         text = f"It gives {_both(other)}. Near-copies of test flows are then in training, so do not quote it."
         yield Caveat("A random split, for comparison.", text, warns=False)
 
 
-def _about_data(results: Json, name: str) -> Iterator[Caveat]:
+def _about_data(results: Json, name: str, target: str) -> Iterator[Caveat]:
     study, source = results["study"], results["data"]["source"]
     if study["split"]["method"] in ("duplicates", "capture"):
         yield Caveat("The split is weaker than it should be.", f"Rows were split {study['split']['description']}.")
@@ -134,7 +140,7 @@ def _about_data(results: Json, name: str) -> Iterator[Caveat]:
     if shortcut := next(used, None):
         text = f"{shortcut['column']} alone has a balanced accuracy of {percent(shortcut['balanced_accuracy'], 1)}."
         yield Caveat("The data has a shortcut.", text)
-    if other := _point(results, "all-columns", name):
+    if other := _point(results, "all-columns", name, target):
         left = len(results["comparisons"]["all-columns"]["features"]) - len(study["features"])
         text = f"With the {left} that it cannot reproduce, the same model gives {_both(other)}."
         yield Caveat("Only the meter's columns were used.", text, warns=False)
@@ -149,9 +155,9 @@ def _about_data(results: Json, name: str) -> Iterator[Caveat]:
         )
 
 
-def _point(results: Json, comparison: str, name: str) -> Json | None:
+def _point(results: Json, comparison: str, name: str, target: str) -> Json | None:
     model = results["comparisons"].get(comparison, {}).get("models", {}).get(name)
-    return model[BINARY]["test"]["at"][STRICT] if model else None
+    return model[BINARY]["test"]["at"][target] if model else None
 
 
 def _both(point: Json) -> str:

@@ -23,7 +23,7 @@ def summary(results: Json) -> str:
 
 def _row(name: str, tasks: Json) -> tuple[str, ...]:
     binary, named = (tasks.get(task, {}).get("test") for task in (BINARY, MULTICLASS))
-    points = [binary["at"][target] if binary else {} for target in TARGETS]
+    points: list[Json] = [binary["at"][target] if binary else {} for target in TARGETS]
     return (
         name,
         *(f"{percent(point.get('recall'))} ({percent(point.get('false_positives'))})" for point in points),
