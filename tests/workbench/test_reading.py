@@ -133,6 +133,28 @@ def test_what_cannot_be_read_is_refused_by_its_cause(tmp_path, rows, form, messa
         load(write_table(tmp_path / "bad.csv", rows, **form))
 
 
+@pytest.mark.parametrize("label", ["NeedManualLabel", "No Label", "NA", "nan", "#N/A", "-"])
+def test_a_word_for_no_label_is_no_attack_class(tmp_path, expected, label):
+    path = write_table(tmp_path / "part.csv", [*ROWS, ROWS[0] | {"Label": label, "Src Port": 1}])
+    data = load(path)
+    assert content(data) == expected
+    assert audited(data)["rows with no label"] == 1
+    assert load(path, benign_label=label).counts(slice(None)) == {"Benign": 13, "DDoS": 8}
+
+
+def test_a_workbook_in_a_folder_is_not_passed_over_in_silence(tmp_path, caplog):
+    write_table(tmp_path / "monday.csv", ROWS)
+    (tmp_path / "tuesday.xlsx").touch()
+    assert audited(load(tmp_path))["file tuesday.xlsx"] == 1
+    assert "tuesday.xlsx is not read" in caplog.text
+
+
+def test_a_users_own_flows_are_not_credited_to_a_published_table(tmp_path, plain):
+    assert load(plain).source["credit"]
+    source = load(write_table(tmp_path / "own.csv", dated("2025-%m-%d %H:%M:%S"))).source
+    assert (source["title"], source["credit"]) == ("flows in the form of CIC-IDS2017 (improved), from other days", "")
+
+
 def test_a_line_with_too_many_cells_is_refused(tmp_path, plain):
     (tmp_path / "long.csv").write_text(plain.read_text().replace("DDoS", "DDoS,1,2,3"))
     with pytest.raises(InputError, match="line 14: has more cells"):

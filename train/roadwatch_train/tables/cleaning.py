@@ -5,7 +5,7 @@ import polars as pl
 
 from roadwatch.detect.classes import BENIGN
 from roadwatch.errors import InputError
-from roadwatch_train.dataset import Audit, Column, Dataset, Role
+from roadwatch_train.dataset import Audit, Column, Dataset, Json, Role
 from roadwatch_train.sources import describe_source
 from roadwatch_train.tables import windows
 from roadwatch_train.tables.clocks import HOUR, SECOND, YEAR_2000
@@ -50,13 +50,14 @@ def clean(table: Table, *, with_windows: bool = False) -> Dataset:
         derived = windows.window_features(frame, duration)
         numbers = numbers.with_columns(derived)
         columns += [Column(name, "source windows", Role.WINDOW) for name in derived.columns]
+    context = _context(frame, table, duration)
     return Dataset(
         values=numbers.to_numpy(order="c"),
         columns=columns,
         labels=frame[LABEL].cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.intp),
         classes=classes,
-        context=_context(frame, table, duration),
-        source=describe_source("tables", dialect),
+        context=context,
+        source=_source(dialect, context),
         files=table.files,
         audit=audit,
     )
@@ -64,6 +65,18 @@ def clean(table: Table, *, with_windows: bool = False) -> Dataset:
 
 # Models see columns in this order whatever the file's, so that moving a column changes no result.
 _ORDER = {name: position for position, name in enumerate((*_IDENTIFIERS, *_GROUPS))}
+
+
+def _source(dialect: Dialect, context: pl.DataFrame) -> Json:
+    """CICFlowMeter gives a user's own traffic the same header as a published table, so only the days tell."""
+    source = describe_source("tables", dialect)
+    if (
+        dialect.recorded
+        and "day" in context.columns
+        and not context["day"].str.to_date("%F").is_between(*dialect.recorded).any()
+    ):
+        return source | {"title": f"flows in the form of {dialect.title}, from other days", "credit": ""}
+    return source
 
 
 def _settle_clock(table: Table) -> pl.DataFrame:
@@ -130,7 +143,7 @@ def _classes(frame: pl.DataFrame, audit: Audit) -> list[str]:
     if BENIGN not in names:
         raise InputError(
             f"no row is labelled {BENIGN} (the labels are {', '.join(map(repr, names[:8]))}"
-            f"{', ...' * (len(names) > 8)}); add ordinary traffic, or name its label with --benign-label"
+            f"{', ...' * (len(names) > 8)}); add ordinary traffic, or name its label with --benign-label{dropped}"
         )
     return [BENIGN, *(name for name in names if name != BENIGN)]
 

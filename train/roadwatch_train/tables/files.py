@@ -14,6 +14,7 @@ import polars as pl
 from roadwatch.errors import InputError
 
 SUFFIXES = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".parquet")
+UNREAD_SUFFIXES = (".xlsx", ".xls", ".ods", ".zip", ".csv.bz2", ".csv.xz", ".csv.zst")
 SEPARATORS = ",;\t|"
 TITLE_LINES = 30  # at most, above the header
 BATCH_ROWS = 50_000
@@ -35,6 +36,11 @@ def table_files(paths: Sequence[Path]) -> list[Path]:
             raise InputError(f"{path}: holds no CSV, gzipped CSV or Parquet file")
         files |= {file.resolve(): file for file in found}
     return list(files.values())
+
+
+def other_sheets(paths: Sequence[Path]) -> list[Path]:
+    """Files in these folders that may well hold flows, and should not be passed over in silence."""
+    return [file for path in paths for file in sorted(path.rglob("*")) if _is_table(file, UNREAD_SUFFIXES)]
 
 
 def find_header(path: Path, wanted: Callable[[list[str]], bool]) -> Header | None:
@@ -90,8 +96,8 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: cannot be read as a table ({str(error).splitlines()[0][:200]})") from error
 
 
-def _is_table(file: Path) -> bool:
-    return file.is_file() and file.name.lower().endswith(SUFFIXES) and not file.name.startswith((".", "~$"))
+def _is_table(file: Path, suffixes: tuple[str, ...] = SUFFIXES) -> bool:
+    return file.is_file() and file.name.lower().endswith(suffixes) and not file.name.startswith((".", "~$"))
 
 
 def _is_parquet(path: Path) -> bool:

@@ -6,8 +6,11 @@ from collections.abc import Iterable
 
 from roadwatch.detect.classes import BENIGN, KNOWN_CLASSES
 from roadwatch_train.tables.columns import words
+from roadwatch_train.tables.numerals import MISSING
 
 ATTEMPTED = " - Attempted"
+# What programs write for an empty cell, and CICFlowMeter for a flow that nobody has labelled.
+_UNLABELLED = (*MISSING, "nan", "needmanuallabel", "no label")
 _PUBLISHED = (
     *("FTP-Patator", "SSH-Patator", "DoS Hulk", "DoS GoldenEye", "DoS Slowloris", "DoS Slowhttptest", "Heartbleed"),
     *("DDoS", "Botnet", "Infiltration", "Infiltration - Portscan", "FTP-BruteForce", "SSH-BruteForce"),
@@ -38,6 +41,10 @@ def _key(label: str) -> str:
 
 _KNOWN = {_key(name): name for name in (BENIGN, *KNOWN_CLASSES, *_PUBLISHED)}
 _KNOWN |= {_key(variant): name for variant, name in _VARIANTS.items()}
+
+
+def unlabelled(written: Iterable[str], benign: str | None = None) -> list[str]:
+    return [label for label in written if _folded(label) in _UNLABELLED and _folded(label) != _folded(benign or "")]
 
 
 def standard_labels(written: Iterable[str], benign: str | None = None) -> dict[str, str]:

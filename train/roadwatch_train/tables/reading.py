@@ -1,5 +1,6 @@
 """Reads flow tables into one frame with standard names, labels and clock. Cleaning comes after."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from roadwatch.errors import InputError
+from roadwatch.outputs.terminal import printable
 from roadwatch_export.stored.run import sha256_of
 from roadwatch_train.dataset import Audit, Json
 from roadwatch_train.tables import clocks, dialects, numerals
@@ -23,12 +25,14 @@ from roadwatch_train.tables.columns import (
     words,
 )
 from roadwatch_train.tables.dialects import Dialect
-from roadwatch_train.tables.files import ROW, SURPLUS, Header, cell_batches, find_header, table_files
-from roadwatch_train.tables.labels import standard_labels
+from roadwatch_train.tables.files import ROW, SURPLUS, Header, cell_batches, find_header, other_sheets, table_files
+from roadwatch_train.tables.labels import standard_labels, unlabelled
 
 FILE = "\0file"
 NUMERIC = {*CIC_FEATURES, *OWN_FEATURES, *PORTS}
 TELLING_ROWS = 500  # enough to show the decimal mark
+
+log = logging.getLogger("roadwatch")
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,9 @@ def read_tables(paths: Sequence[Path], reading: Reading | None = None) -> Table:
     reading, audit = reading or Reading(), Audit()
     headers = {path: _header(path) for path in table_files(paths)}
     dialect = _one_dialect(headers)
+    for path in other_sheets(paths):
+        log.warning("%s is not read: save it as CSV to train on it", printable(str(path)))
+        audit.add("left out", 1, f"file {path.name}", "it is no CSV, gzipped CSV or Parquet file")
     frames = [
         _read_file(path, header, dialect, reading, audit).with_columns(pl.lit(number, pl.Int32).alias(FILE))
         for number, (path, header) in enumerate(headers.items())
@@ -180,6 +187,9 @@ def _with_clock(path: Path, frame: pl.DataFrame, dialect: Dialect, audit: Audit)
 
 
 def _with_standard_labels(frame: pl.DataFrame, files: list[Json], reading: Reading, audit: Audit) -> pl.DataFrame:
+    for written in unlabelled(frame[LABEL].drop_nulls().unique().sort(), reading.benign_label):
+        audit.add("noted", int((frame[LABEL] == written).sum()), f"labels {written!r}", "taken for no label")
+        frame = frame.with_columns(pl.col(LABEL).replace(written, None))
     counts = frame[LABEL].drop_nulls().value_counts(name="rows").sort("rows", LABEL, descending=[True, False])
     standard = standard_labels(counts[LABEL], reading.benign_label)
     for written, rows in counts.iter_rows():
