@@ -14,6 +14,7 @@ from roadwatch_train.models import families
 from roadwatch_train.protocol.selection import validate
 from roadwatch_train.report.page import render_report
 from roadwatch_train.report.wording import percent
+from roadwatch_train.workbench import pipeline
 from shared_data import DATA, needs_shared
 
 MARKUP = '<img src=x onerror="alert(1)">'
@@ -97,6 +98,34 @@ def test_a_run_is_replaced_only_on_request_and_only_by_a_finished_one(run, table
     assert [path.name for path in (out / "models").iterdir()] == ["logistic"]
     assert (out / "notes.txt").read_text() == "mine"
     assert list(tmp_path.iterdir()) == [out]
+
+
+@pytest.mark.parametrize("name", ["models/tree/mine.bundle", "rows/flows.csv", "model-card.md"])
+def test_overwriting_deletes_no_file_of_the_users(run, table, tmp_path, caplog, name):
+    out = shutil.copytree(run, tmp_path / "run")
+    (out / name).write_text("mine")
+    assert main(["train", str(table), "--out", str(out), *QUICK, "--overwrite"]) == 2
+    assert f"{name}: is no part of the run" in caplog.text
+    assert (out / name).read_text() == "mine"
+
+
+def test_a_run_on_tables_promises_no_export_and_export_says_why(table, tmp_path, capsys, caplog):
+    train(table, tmp_path / "run", "--models", "logistic", "--presets", "study2")
+    assert "study2 is left out: none of its models (forest, isolation)" in caplog.text
+    printed = capsys.readouterr().out
+    assert "This run gives no bundle" in printed
+    assert "Next:" not in printed
+    assert "These models are for comparison" in (tmp_path / "run" / "report.html").read_text()
+    export = ["export", str(tmp_path / "run"), "--out", str(tmp_path / "own.bundle")]
+    assert (main(export), main([*export, "--model", "logistic"])) == (2, 2)
+    assert "was trained on flow tables, and only the xgboost detector" in caplog.text
+    assert "--model logistic: only the xgboost detector" in caplog.text
+
+
+def test_a_report_that_failed_is_not_said_to_be_written(table, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(pipeline, "render_report", lambda _: 1 / 0)
+    assert main(["train", str(table), "--out", str(tmp_path / "run"), *QUICK]) == 1
+    assert f"Wrote {tmp_path / 'run' / 'results.json'}." in capsys.readouterr().out
 
 
 def test_a_failed_model_and_a_missing_tensorflow_cost_no_other_result(table, tmp_path, monkeypatch, caplog):

@@ -15,6 +15,8 @@ from roadwatch_export.stored.model import StoredModel
 
 FROZEN, FROZEN_FORMAT = "frozen.json", 1
 VALIDATION, CALIBRATION = "validation", "calibration"
+HASHED = ("models", "rows")
+DETECTOR = "xgboost"  # on captures, this name also brings the deployed gate, namer and anomaly model
 
 
 class KeptRows(NamedTuple):
@@ -36,8 +38,7 @@ class FrozenRun:
 
     @classmethod
     def freeze(cls, folder: Path, choices: dict[str, Any]) -> "FrozenRun":
-        files = sorted(file for part in ("models", "rows") for file in (folder / part).rglob("*") if file.is_file())
-        hashes = {file.relative_to(folder).as_posix(): sha256_of(file) for file in files}
+        hashes = {name: sha256_of(folder / name) for name in _hashable(folder)}
         facts = {"format": FROZEN_FORMAT, **choices, "files": hashes}
         (folder / FROZEN).write_text(json.dumps(facts, indent=1, allow_nan=False))
         return cls(folder, facts)
@@ -48,13 +49,25 @@ class FrozenRun:
             facts = json.loads((folder / FROZEN).read_bytes())
         except (FileNotFoundError, ValueError) as error:
             raise InputError(f"{folder}: holds no frozen run; `roadwatch train` writes one") from error
-        if facts.get("format") != FROZEN_FORMAT:
+        if not isinstance(facts, dict) or facts.get("format") != FROZEN_FORMAT:
             raise InputError(f"{folder}: was trained by another version of roadwatch; train it again")
         return cls(folder, facts)
 
     @property
     def sha256(self) -> str:
         return sha256_of(self.folder / FROZEN)
+
+    @property
+    def has_detector(self) -> bool:
+        return f"models/{DETECTOR}/model.json" in self.facts["files"]
+
+    def added_files(self) -> list[str]:
+        """What has been put among the run's own files since it was frozen."""
+        return [name for name in _hashable(self.folder) if name not in self.facts["files"]]
+
+    def detector_folder(self) -> Path:
+        self._verify(f"models/{DETECTOR}/", "detector")
+        return self.folder / "models" / DETECTOR
 
     def model(self, name: str, task: str) -> StoredModel:
         self._verify(f"models/{name}/{task}/", f"{task} {name} model")
@@ -72,6 +85,11 @@ class FrozenRun:
         for name, digest in hashes.items():
             if not (self.folder / name).is_file() or sha256_of(self.folder / name) != digest:
                 raise InputError(f"{self.folder / name}: has changed since the run was frozen; train it again")
+
+
+def _hashable(folder: Path) -> list[str]:
+    files = sorted(file for part in HASHED for file in (folder / part).rglob("*") if file.is_file())
+    return [file.relative_to(folder).as_posix() for file in files]
 
 
 def sha256_of(path: Path) -> str:

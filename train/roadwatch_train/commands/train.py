@@ -1,15 +1,17 @@
 """`roadwatch train`: one pipeline for labelled captures and for flow tables."""
 
 import argparse
+import shlex
 from collections.abc import Callable, Collection
 from pathlib import Path
 
 from roadwatch.errors import CheckError
+from roadwatch_export.command import EXPORTABLE
 from roadwatch_train.models.families import FAMILIES
 from roadwatch_train.protocol.presets import IMBALANCE, PRESETS
 from roadwatch_train.report.terminal import summary
 from roadwatch_train.tables.reading import Reading
-from roadwatch_train.workbench.folder import REPORT, new_run
+from roadwatch_train.workbench.folder import REPORT, RESULTS, new_run
 from roadwatch_train.workbench.pipeline import CAPTURE_ROWS, Options, train
 
 LEAST_ROWS = 100
@@ -69,7 +71,9 @@ def run(args: argparse.Namespace) -> int:
     with new_run(args.out, overwrite=args.overwrite) as draft:
         results = train(args.data, options, draft)
     print(summary(results))
-    print(f"Wrote {args.out / REPORT}. Next: roadwatch export {args.out} --out BUNDLE")
+    written = args.out / (REPORT if (args.out / REPORT).is_file() else RESULTS)
+    export = f"Next: roadwatch export {shlex.quote(str(args.out))} --out BUNDLE"
+    print(f"Wrote {written}.", export if results["detector"] else f"This run gives no bundle: {EXPORTABLE}.")
     if failed := [failure["step"] for failure in results["failures"]]:
         raise CheckError(f"the run was written without these steps, which failed: {'; '.join(failed)}")
     return 0

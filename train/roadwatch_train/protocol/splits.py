@@ -16,7 +16,7 @@ PART_NAMES = ("training", "validation", "test", "purged")
 METHODS = {
     "time": "by time inside each day and label, purging flows that reach into the next part",
     "network": "by network, purging rows that mix the parts' networks",
-    "capture": "by capture, as there are fewer than three real networks",
+    "capture": "by capture, as too few real networks have both attacks and benign traffic",
     "duplicates": "at random with equal rows kept together, as the table has no usable clock",
     "random": "at random within each label",
 }
@@ -54,10 +54,10 @@ def split_rows(data: Dataset, protocol: Protocol) -> Split:
         for what, found in (("benign row", labels == 0), ("attack", labels > 0)):
             if share and not found[parts == part].any():
                 hint = "; pass --ignore-clock for a weaker split without times" if method == "time" else ""
-                raise InputError(
-                    f"the {PART_NAMES[part]} part would hold no {what}: there are only {found.sum():,}, "
-                    f"and rows are split {METHODS[method]}{hint}"
-                )
+                why = f"there are only {found.sum():,}, and rows are split {METHODS[method]}{hint}"
+                if method == "capture":
+                    why = "captures are kept whole, so it takes three or more of benign traffic and of one attack class"
+                raise InputError(f"the {PART_NAMES[part]} part would hold no {what}: {why}")
     return Split(method, *(rows[parts == part] for part in range(len(PART_NAMES))))
 
 

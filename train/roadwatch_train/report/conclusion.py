@@ -36,10 +36,16 @@ def conclude(results: Json) -> Conclusion:
     caveats = [Caveat("A step failed.", f"{one['step']}: {one['why']}") for one in results["failures"]]
     caveats += [Caveat(f"{title(name)} was skipped.", f"{why}.") for name, why in results["skipped"].items()]
     if detector and detector["cross_validation"]:
-        return _of_detector(detector["cross_validation"], caveats)
+        return _of_detector(detector["cross_validation"], [*caveats, *(_about_split(results) if study else ())])
+    if detector:
+        text = (
+            "No figure here is of the model that `roadwatch export` takes: it could not be cross-validated, "
+            "which needs real captures of two or more networks, named in the `network` column."
+        )
+        caveats.append(Caveat("The detector itself was not measured.", text))
     if study and BINARY in study["models"].get(study["selected"][BINARY], {}):
         return _of_study(results, caveats)
-    why = results.get("no_study") or "no model came through training and testing"
+    why = results.get("no_study") or "the chosen model did not come through training and testing"
     return Conclusion("Nothing was measured", f"There is no test figure: {why}.", [], caveats)
 
 
@@ -58,8 +64,9 @@ def _of_detector(validation: Json, caveats: list[Caveat]) -> Conclusion:
         caveats.append(Caveat("Attacks amid ordinary traffic.", text, laid_over["found"] < laid_over["attacks"]))
     if thin := [name for name, row in alone["classes"].items() if row["attacks"] < 5]:
         caveats.append(Caveat("Some classes rest on under five attacks:", f"{listing(thin)}."))
+    found = f"finds {alone['found']} of {alone['attacks']} attacks on networks it has not seen"
     return Conclusion(
-        f"The XGBoost detector finds {alone['found']} of {alone['attacks']} attacks on networks it has not seen",
+        f"The XGBoost detector {found if alone['attacks'] else 'was tested on no real attack'}",
         f"{len(validation['folds'])}-fold cross-validation by network, on real captures only, through the meter, "
         "the exported models and the incident layer.",
         tiles,
@@ -88,8 +95,9 @@ def _of_study(results: Json, caveats: list[Caveat]) -> Conclusion:
         detail = f"{title(namer)}, over {len(test['classes'])} classes; accuracy {percent(test['accuracy'])}"
         tiles.append(Tile(decimal(test["macro"]["f1"], 3), "macro F1 in naming the class", detail))
     chosen = f"Chosen from {len(study['models'])} models" if len(study["models"]) > 1 else "Fitted"
+    simulated = ", in a test with simulated traffic" if results["data"]["source"].get("simulated_test") else ""
     return Conclusion(
-        f"{title(name)} catches {percent(recall)} of attack rows and flags {percent(false)} of benign ones",
+        f"{title(name)} catches {percent(recall)} of attack rows and flags {percent(false)} of benign ones{simulated}",
         f"{chosen} and set for {target} false positives on validation rows, then frozen and tested once on "
         f"{count(study['test_part']['rows'])} other rows.",
         tiles,
@@ -124,14 +132,18 @@ def _about_scores(results: Json, name: str, target: str) -> Iterator[Caveat]:
         yield Caveat("A random split, for comparison.", text, warns=False)
 
 
-def _about_data(results: Json, name: str, target: str) -> Iterator[Caveat]:
+def _about_split(results: Json) -> Iterator[Caveat]:
     study, source = results["study"], results["data"]["source"]
     if study["split"]["method"] in ("duplicates", "capture"):
         yield Caveat("The split is weaker than it should be.", f"Rows were split {study['split']['description']}.")
     if source.get("simulated_test"):
-        yield Caveat(
-            "The test traffic is simulated,", "in whole or part, so these figures say nothing of a real network."
-        )
+        text = "in whole or part, so the figures for rows say nothing of a real network."
+        yield Caveat("The test traffic is simulated,", text)
+
+
+def _about_data(results: Json, name: str, target: str) -> Iterator[Caveat]:
+    study, source = results["study"], results["data"]["source"]
+    yield from _about_split(results)
     if absent := [label for label, rows in study["split"]["rows"]["training"].items() if not rows]:
         yield Caveat("Never seen in training:", f"{listing(absent)}.")
     if leaks := [entry["column"] for entry in study["left_out"] if entry["why"] == LABEL_DERIVED]:

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from roadwatch.errors import InputError
-from roadwatch_export.stored.run import FROZEN
+from roadwatch_export.stored.run import FROZEN, HASHED, FrozenRun
 
 RESULTS, REPORT, MODEL_CARD = "results.json", "report.html", "model-card.md"
-_OURS = {RESULTS, REPORT, MODEL_CARD, FROZEN, "models", "rows"}
+_OURS = {RESULTS, REPORT, MODEL_CARD, FROZEN, *HASHED}
 
 
 @contextmanager
@@ -44,6 +44,13 @@ def _check(folder: Path, overwrite: bool) -> None:
     if not overwrite:
         raise InputError(
             f"{folder}: holds a finished run, whose test part has been used; name a new folder, or pass --overwrite"
+        )
+    old = FrozenRun.open(folder)
+    card = [MODEL_CARD] if (folder / MODEL_CARD).exists() and not old.has_detector else []
+    if others := old.added_files() + card:
+        raise InputError(
+            f"{folder / others[0]}: is no part of the run, and --overwrite would delete it; "
+            "move it, or name a new folder"
         )
 
 

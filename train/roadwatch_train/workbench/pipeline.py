@@ -5,12 +5,13 @@ import logging
 import platform
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from importlib.metadata import distributions
 from pathlib import Path
 
 from roadwatch.errors import InputError
-from roadwatch_export.stored.run import FROZEN, FrozenRun, sha256_of
+from roadwatch_export.stored.run import DETECTOR, FROZEN, FrozenRun, sha256_of
 from roadwatch_train.captures.fitting import Recipe
 from roadwatch_train.captures.labels import read_labels
 from roadwatch_train.captures.model_card import model_card
@@ -31,7 +32,6 @@ from roadwatch_train.workbench.progress import Progress
 from roadwatch_train.workbench.study import run_study
 
 RESULTS_FORMAT = 1
-DETECTOR = "xgboost"  # on captures, this name also brings the deployed gate, namer and anomaly model
 CAPTURE_ROWS = 15_000  # keeps the row-level comparison quick; the detector itself is fitted to all rows
 SLOW_TO_REFIT = ("cnn",)
 LIBRARIES = {
@@ -102,11 +102,16 @@ def _on_captures(label_files: list[Path], options: Options, folder: Path) -> Jso
     log.info("metering %d captures", len(captures))
     examples = make_examples(captures, recipe)
     results: Json = {}
+    progress = Progress(planned=0)
     if DETECTOR in options.models:
         log.info("training the detector, and cross-validating it by network")
-        fitted, results["detector"] = train_detector(captures, examples, recipe)
-        fitted.save(folder / "models" / DETECTOR)
-        (folder / MODEL_CARD).write_text(model_card(results["detector"], label_files), encoding="utf-8")
+        # When it is all that was asked for, there is nothing to go on with.
+        with progress.step("the detector") if len(options.models) > 1 else nullcontext():
+            fitted, detector = train_detector(captures, examples, recipe)
+            card = model_card(detector, label_files)
+            fitted.save(folder / "models" / DETECTOR)
+            (folder / MODEL_CARD).write_text(card, encoding="utf-8")
+            results["detector"] = detector
     data = dataset_of(captures, examples)
     options = replace(options, presets=options.presets or ())
     protocol = replace(_protocol(options), search=False, max_rows=options.max_rows or CAPTURE_ROWS)
@@ -118,7 +123,8 @@ def _on_captures(label_files: list[Path], options: Options, folder: Path) -> Jso
         log.warning("no comparison row by row: %s", error)
         FrozenRun.freeze(folder, {"selected": {}, "source": data.source, "data": data.files})
         return results | {"data": _describe(data), "no_study": str(error)}
-    return results | _study(main, options, folder)
+    study = _study(main, options, folder)
+    return results | study | {"failures": progress.failures + study["failures"]}
 
 
 def _protocol(options: Options) -> Protocol:
@@ -137,6 +143,10 @@ def _study(main: Experiment, options: Options, folder: Path) -> Json:
     refitted = [name for name in options.models if options.presets or name not in SLOW_TO_REFIT]
     names = PRESETS if options.presets is None else options.presets
     presets = [_restricted(PRESETS[name], refitted, main.protocol) for name in names]
+    for preset in presets:
+        if options.presets and not preset.models:
+            its_own = ", ".join(PRESETS[preset.name].models)
+            log.warning("%s is left out: none of its models (%s) is being trained", preset.name, its_own)
     return {"data": _describe(main.data), **run_study(main, presets, refitted, folder)}
 
 
