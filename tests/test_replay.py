@@ -82,3 +82,8 @@ def test_a_closed_pipe_ends_quietly(demo):
 def test_a_class_name_cannot_steer_the_terminal():
     alert = {"src_ip": "192.0.2.1", "dest_ip": "192.0.2.2", "roadwatch": {"class": "Böse\x1b[2J\n"}}
     assert headline(alert) == r"Böse\x1b[2J\n from 192.0.2.1 on 192.0.2.2"
+
+
+def test_a_file_name_cannot_steer_the_terminal():
+    done = subprocess.run([*ROADWATCH, "replay", "a\x1b[2J.pcap"], capture_output=True, text=True)
+    assert done.stderr.startswith(r"roadwatch: a\x1b[2J.pcap: ")

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from roadwatch import __version__
 from roadwatch.errors import CheckError, InputError
+from roadwatch.text import printable
 
 # Only the chosen command is imported. Workstation commands join through the entry points of this name.
 ENTRY_POINTS = "roadwatch.commands"
@@ -37,8 +38,17 @@ WORKSTATION_COMMANDS = {
 log = logging.getLogger("roadwatch")
 
 
+class _PlainLines(logging.Formatter):
+    """Messages quote file names and cells, which must not steer the terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return "\n".join(map(printable, super().format(record).split("\n")))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    logging.basicConfig(format="roadwatch: %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_PlainLines("roadwatch: %(message)s"))
+    logging.basicConfig(handlers=[handler])
     log.setLevel(logging.INFO)
     try:
         code = _dispatch(list(sys.argv[1:] if argv is None else argv))

@@ -9,8 +9,8 @@ from roadwatch.bench.measure import Latency, Measurements
 from roadwatch.bench.verdict import FEWEST_PACKETS, TRAFFIC, Check
 from roadwatch.budgets import MIB
 from roadwatch.capture.ring import BLOCK_BYTES, BLOCK_TIMEOUT_MS, BLOCKS
-from roadwatch.outputs.terminal import printable
 from roadwatch.service.caps import CPU_QUOTA_PERCENT
+from roadwatch.text import printable
 
 FORMAT_VERSION = 1
 QUOTA_PERIOD_MS = 100  # systemd's default

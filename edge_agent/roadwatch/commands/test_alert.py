@@ -1,9 +1,9 @@
 import argparse
 
 from roadwatch.errors import CheckError
-from roadwatch.outputs.terminal import printable
 from roadwatch.service.control import ask
 from roadwatch.service.layout import add_root_option
+from roadwatch.text import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from roadwatch.detect.events import Event
 from roadwatch.outputs.backlog import Backlog
 from roadwatch.outputs.courier import Courier, Destination
-from roadwatch.outputs.terminal import Renderer, TextRenderer, headline, printable
+from roadwatch.outputs.terminal import Renderer, TextRenderer, headline
+from roadwatch.text import printable
 
 STDOUT, STDERR = 1, 2
 ERROR, WARNING, NOTICE, INFO = 3, 4, 5, 6  # syslog's severities

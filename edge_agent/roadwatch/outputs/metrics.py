@@ -13,8 +13,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from roadwatch.outputs.courier import Destination
-from roadwatch.outputs.terminal import printable
 from roadwatch.service.config import Metrics
+from roadwatch.text import printable
 
 Stats = dict[str, Any]
 

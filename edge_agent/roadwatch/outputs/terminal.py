@@ -7,6 +7,7 @@ from typing import Any
 
 from roadwatch.detect.events import Event
 from roadwatch.detect.reasons import duration_text
+from roadwatch.text import printable
 
 Renderer = Callable[[Event], str]
 INDENT = " " * 4
@@ -14,11 +15,6 @@ INDENT = " " * 4
 
 def eve_line(event: Event) -> str:
     return json.dumps(event, allow_nan=False)
-
-
-def printable(text: str) -> str:
-    """Keeps names from data from moving the cursor or starting a line."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def headline(alert: Event) -> str:

@@ -22,7 +22,6 @@ from roadwatch.detect.detector import Detector
 from roadwatch.detect.events import Event, stats_event
 from roadwatch.errors import CheckError, InputError
 from roadwatch.outputs.fanout import Fanout, Route, Surroundings
-from roadwatch.outputs.terminal import printable
 from roadwatch.service import memory
 from roadwatch.service.bundles import Chosen, installed_bundle
 from roadwatch.service.control import ControlServer
@@ -33,6 +32,7 @@ from roadwatch.service.options import Options, Setup, keep_as_last_good, last_go
 from roadwatch.service.own_traffic import OwnTraffic
 from roadwatch.service.pump import Pump, wall_clock
 from roadwatch.service.tap import Tap
+from roadwatch.text import printable
 
 T = TypeVar("T")
 

@@ -4,7 +4,8 @@ from typing import Any
 
 from roadwatch.budgets import MIB
 from roadwatch.detect.reasons import duration_text
-from roadwatch.outputs.terminal import headline, printable, summary
+from roadwatch.outputs.terminal import headline, summary
+from roadwatch.text import printable
 
 
 def status_text(status: dict[str, Any]) -> str:

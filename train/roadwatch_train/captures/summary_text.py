@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from roadwatch.outputs.terminal import printable
+from roadwatch.text import printable
 
 
 def overall_table(summary: dict[str, Any]) -> str:

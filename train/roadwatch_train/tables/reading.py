@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from roadwatch.errors import InputError
-from roadwatch.outputs.terminal import printable
+from roadwatch.text import printable
 from roadwatch_export.stored.run import sha256_of
 from roadwatch_train.dataset import Audit, Json
 from roadwatch_train.tables import clocks, dialects, numerals
