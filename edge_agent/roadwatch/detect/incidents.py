@@ -75,19 +75,22 @@ class IncidentTracker:
             case.incident.add(evidence)
             self._schedule(case, now)
             return
-        candidate = self._candidates.pop(key, None)
-        if candidate is None or now - candidate.latest.subject.time > CANDIDATE_QUIET:
-            candidate = Incident(*key, evidence)
+        candidate = self._candidates.pop(key, None) or Incident(*key, evidence)
         candidate.add(evidence)
         if self._is_convincing(candidate):
             self._open(key, candidate, now)
             return
         self._candidates[key] = candidate
         if len(self._candidates) > MAX_CANDIDATES:
-            stalest = self._candidates.pop(next(iter(self._candidates)))
-            self._counts["candidates_evicted"] += now - stalest.latest.subject.time <= CANDIDATE_QUIET
+            del self._candidates[next(iter(self._candidates))]
+            self._counts["candidates_evicted"] += 1
 
     def advance(self, now: int) -> None:
+        while self._candidates:
+            key, stalest = next(iter(self._candidates.items()))
+            if now - stalest.latest.subject.time <= CANDIDATE_QUIET:
+                break
+            del self._candidates[key]
         while self._next_due <= now:
             case = min(self._cases, key=lambda case: case.due)
             if case.due <= now and case.due == case.closes_at:
