@@ -48,8 +48,9 @@ def guessing_recall(captures: Sequence[Capture], examples: Sequence[Example], fe
         thresholds = np.quantile(model.run(plain), 1 - np.array(FALSE_RATES))
         for capture in captures:
             if capture.network in fold and has_class(capture, GUESSING):
-                rows = meter_rows(load_scene(capture).packets, Recipe().rules)
-                guesses = rows.values[label_rows(rows, capture.attacks) == GUESSING]
+                scene = load_scene(capture)
+                rows = meter_rows(scene.packets, Recipe().rules)
+                guesses = rows.values[label_rows(rows, scene) == GUESSING]
                 recalls.append((model(guesses) > thresholds).mean(axis=0))
     return [f"{recall:.0%}" for recall in np.mean(recalls, axis=0)]
 

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +22,11 @@ def changed(manifest=None, **members):
 
 def test_the_packaged_bundle_knows_every_class():
     assert load_bundle().manifest.classes == [BENIGN, *KNOWN_CLASSES]
+
+
+def test_the_packaged_bundle_is_the_one_that_the_model_card_describes():
+    data = load_bundle().manifest.provenance["data"]
+    assert data["sha256"][:16] in (Path(__file__).parents[2] / "docs" / "model-card.md").read_text()
 
 
 def junk_gate(fields):

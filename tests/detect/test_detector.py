@@ -1,5 +1,7 @@
 """The packaged bundle, from packets to events."""
 
+from datetime import datetime
+
 import numpy as np
 import pytest
 
@@ -101,6 +103,25 @@ def test_the_same_ports_scanned_each_minute_stay_reported(bundle, refused):
     assert verdicts(events) == [("Port Scan", CLIENT, SERVER)]
     assert len({event["roadwatch"]["last_seen"][:16] for event in events}) >= 9
     assert events[-1]["roadwatch"]["last_seen"] > "2023-11-14T22:22:20"
+
+
+@pytest.mark.parametrize(("port", "gap", "sizes"), [(443, 2, (517, 3000, 200, 9000)), (1883, 2, (30, 4, 90))])
+def test_a_regular_client_of_a_flooded_host_is_not_blamed(bundle, port, gap, sizes):
+    visits = [session(gap * i, CLIENT, 40000 + i, SERVER, port, sizes=sizes) for i in range(25)]
+    assert verdicts(alerts(bundle, in_order(spoofed_syns(0, 100_000, 2000), *visits))) == [("SYN Flood", None, SERVER)]
+
+
+def test_a_poller_that_connects_for_each_reading_is_no_incident(bundle):
+    assert alerts(bundle, *(session(i, CLIENT, 40000 + i, SERVER, 502, sizes=(12, 29)) for i in range(300))) == []
+
+
+def test_an_incident_keeps_its_length_when_the_clock_is_set_back(bundle):
+    packets = scan(gap=1)
+    packets["time"][100:] -= 3600 * SECOND
+    closed = alerts(bundle, packets)[-1]
+    first, last = (datetime.fromisoformat(closed["roadwatch"][name]) for name in ("first_seen", "last_seen"))
+    assert 80 < (last - first).total_seconds() < 100
+    assert last <= datetime.fromisoformat(closed["timestamp"])
 
 
 def test_a_fast_download_is_no_incident(bundle):

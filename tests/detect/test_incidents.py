@@ -95,6 +95,20 @@ def test_bystanders_do_not_hide_the_host_that_floods():
     assert closes(flood + bystanders) == [("UDP Flood", address(CLIENT), address(SERVER))]
 
 
+def test_a_later_flood_is_not_blamed_on_the_earlier_attacker():
+    first = [row(i, "SYN Flood", weight=9999, own_weight=9999) for i in range(10)]
+    second = [row(100 + i, "UDP Flood", src="10.9.9.9") for i in range(10)]
+    assert [(name, attacker) for name, attacker, _ in closes(first + second)] == [
+        ("SYN Flood", address(CLIENT)),
+        ("UDP Flood", address("10.9.9.9")),
+    ]
+
+
+def test_one_host_on_one_service_is_one_incident_across_families():
+    rows = [row(i, "Vulnerability Scan" if i < 20 else "Connection Flood", dst_port=80) for i in range(60)]
+    assert closes(rows) == [("Connection Flood", address(CLIENT), address(SERVER))]
+
+
 def test_a_sweep_names_no_single_victim():
     assert closes([row(i, "Ping Sweep", dst=f"10.0.0.{i}") for i in range(9)]) == [
         ("Ping Sweep", address(CLIENT), None)

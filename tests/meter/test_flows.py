@@ -76,6 +76,11 @@ def test_a_victim_that_resets_reflected_answers_does_not_become_their_client():
     assert (row.src, row.reply_only, row["flow_refused"]) == (address(SERVER), 1, 1)
 
 
+def test_a_probe_from_a_well_known_port_is_no_reply_but_an_amplified_answer_is():
+    probes = [tcp(0, CLIENT, 53, SERVER, 5000, "F"), udp(0, CLIENT, 53, SERVER, 5000, 0)]
+    assert [row.reply_only for row in rows_of([*probes, udp(0, CLIENT, 123, SERVER, 80, 468)])] == [0, 0, 1]
+
+
 def unreachable(seconds, port):
     quote = {"quoted_dst": address(SERVER), "quoted_proto": UDP, "src_port": 5000, "dst_port": port}
     return packet(seconds, "203.0.113.9", CLIENT, proto=ICMP, icmp_type=3, payload=28, marks=QUOTES, **quote)

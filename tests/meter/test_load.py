@@ -36,6 +36,12 @@ def test_a_quiet_scan_of_a_flooded_host_is_still_scored():
     assert scanned[-1]["pair_ports_long"] >= 28
 
 
+def test_a_flood_on_another_port_does_not_make_a_slow_scan_forgotten():
+    scan = [tcp(1 + 5 * port, CLIENT, 40000, SERVER, 20 + port, "S") for port in range(5)]
+    rows = rows_of(in_order(scan, spoofed_syns(0, 25_000, 1000)), **SMALL)
+    assert [row["pair_ports_long"] for row in rows if row.src == address(CLIENT)][-1] == 5
+
+
 def test_many_loud_sources_leave_room_for_a_quiet_one():
     loud = np.concatenate([spoofed_syns(0, 1000, 200, victim=f"203.0.113.{host}") for host in range(1, 41)])
     loud["src"] = loud["dst"]

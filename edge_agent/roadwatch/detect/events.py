@@ -26,11 +26,11 @@ def stats_event(stats: Mapping[str, Any], stamp: int, host: str) -> Event:
 
 
 def alert_event(case: Case, state: State, now: int, host: str) -> Event:
-    incident = case.incident
+    incident, offset = case.incident, case.incident.latest.subject.offset
     name, evidence = incident.class_name, incident.clearest[incident.class_name]
     known, bundle = attack_class(name), evidence.bundle
     return {
-        "timestamp": time_text(now - incident.latest.subject.offset),
+        "timestamp": time_text(now - offset),
         "event_type": "alert",
         "host": host,
         **_parties(incident),
@@ -48,8 +48,8 @@ def alert_event(case: Case, state: State, now: int, host: str) -> Event:
             "state": state,
             "class": name,
             "confidence": round(incident.confidence, 3),
-            "first_seen": time_text(incident.first_seen),
-            "last_seen": time_text(incident.last_seen),
+            "first_seen": time_text(incident.first_seen - offset),
+            "last_seen": time_text(incident.last_seen - offset),
             "flows": max(1, incident.flows),
             "anomaly_score": round(float(bundle.anomaly(evidence.values[None])[0, 0]), 3),
             "sequence": case.sequence,

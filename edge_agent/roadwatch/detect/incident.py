@@ -50,8 +50,10 @@ class Incident:
         self.class_name = first.class_name
         self.latest = first
         self.clearest: dict[str, Evidence] = {}  # by class
-        self.first_seen = max(first.subject.start, first.subject.last - first.subject.offset - LONGEST_LEAD)
-        self.last_seen = self.first_seen
+        # Both monotonic, like the rows' times.
+        self.last_seen = first.subject.last
+        start = min(first.subject.start + first.subject.offset, self.last_seen)
+        self.first_seen = max(start, self.last_seen - LONGEST_LEAD)
         self.rows = 0
         self.sure_rows = 0
         self.seconds = 0  # that had a row, counted from the first
@@ -75,7 +77,7 @@ class Incident:
             self.seconds += 1
             self._counted_until = subject.time + SECOND
         self.flows += subject.flows
-        self.last_seen = max(self.last_seen, subject.last - subject.offset)
+        self.last_seen = max(self.last_seen, subject.last)
         self.confidence += (evidence.score - self.confidence) * max(1 - VOTE_MEMORY, 1 / self.rows)
         self._vote(evidence)
         self.protocols.add(ARP if subject.kind == KIND_ARP else subject.proto)

@@ -12,6 +12,7 @@ from typing import Literal
 from roadwatch.detect.classes import Family, Party, attack_class
 from roadwatch.detect.incident import Incident
 from roadwatch.detect.scoring import Evidence
+from roadwatch.meter.batch import Subject
 from roadwatch.meter.packet import SECOND
 
 State = Literal["open", "update", "close"]
@@ -23,6 +24,7 @@ DOUBTFUL_SECONDS = 4
 DOUBTFUL_ROWS = 32  # or nearly fill a burst's allowance of rows
 QUIET = 180 * SECOND  # outlasts a flow's idle timeout, so that late rows do not reopen an incident
 CANDIDATE_QUIET = 60 * SECOND
+PAUSE = 20 * SECOND  # longer than a lasting flow waits for its next row
 UPDATE_EVERY = 60 * SECOND
 FIRST_NEWS_GAP = SECOND // 2  # between reports of a changed class or party; it doubles each time
 SAME_MOMENT = SECOND  # sources that start on one target within it are one attack: decoys, or a botnet
@@ -71,7 +73,9 @@ class IncidentTracker:
         key = self._key_of(evidence)
         if key is None:
             return
-        if case := self._case_of.get(key):
+        if (case := self._case_of.get(key)) and _is_another_attack(case.incident, evidence):
+            self._close(case, now)
+        if case := self._case_of.get(key) or self._case_on_service(evidence.subject):
             case.incident.add(evidence)
             self._schedule(case, now)
             return
@@ -115,6 +119,16 @@ class IncidentTracker:
         if subject.reply_only and self._is_on_record(subject.dst, subject.src):
             return None
         return family, subject.dst
+
+    def _case_on_service(self, subject: Subject) -> Case | None:
+        """What one host does to one service is one attack, whichever family a row of it is taken for."""
+        for case in self._cases:
+            incident = case.incident
+            if subject.src in incident.sources.weights and not subject.reply_only:
+                parties = incident.attacker, incident.victim, incident.target_ports.single()
+                if parties == (subject.src, subject.dst, subject.dst_port):
+                    return case
+        return None
 
     def _is_on_record(self, source: Hashable, target: Hashable) -> bool:
         return any(
@@ -170,6 +184,14 @@ class IncidentTracker:
         self._tell(case, "close", now)
         self._cases = [other for other in self._cases if other is not case]
         self._case_of = {key: other for key, other in self._case_of.items() if other is not case}
+
+
+def _is_another_attack(incident: Incident, evidence: Evidence) -> bool:
+    """After a pause, a victim's next flood is not laid at the door of the last one's sender."""
+    if incident.family.party is not Party.TARGET or evidence.subject.last - incident.last_seen <= PAUSE:
+        return False
+    attacker = incident.attacker
+    return evidence.class_name != incident.class_name if attacker is None else evidence.subject.src != attacker
 
 
 def _are_one_attack(known: Incident, new: Incident) -> bool:

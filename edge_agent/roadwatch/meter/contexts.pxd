@@ -23,6 +23,8 @@ cdef struct Context:
     int64_t fruitful_at[PROTOCOL_LANES]
     int64_t rows_spent_until
     int64_t newcomers_spent_until
+    int64_t strays_spent_until
+    uint32_t crowded_port  # that the latest newcomer to be turned away asked for
     Address latest_host
     uint64_t holder     # ARP address: the MAC that claimed it last
     uint64_t incumbent  # ARP address: the MAC that has claimed it longest

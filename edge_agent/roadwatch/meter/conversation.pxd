@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from roadwatch.meter.flow cimport BACK, OUT, Counter, Flow, Side, has
 from roadwatch.meter.packet cimport (
-    ACK, FIN, FIRST_FRAGMENT, FLAGS_UNSEEN, ICMP, LATER_FRAGMENT, RST, SYN, TCP, URG, Packet,
+    ACK, FIN, FIRST_FRAGMENT, FLAGS_UNSEEN, ICMP, LATER_FRAGMENT, RST, SYN, TCP, UDP, URG, Packet,
 )
 
 
@@ -20,6 +20,13 @@ cdef inline bint has_flags(const Packet* packet) noexcept nogil:
 
 cdef inline bint is_syn(const Packet* packet) noexcept nogil:
     return packet.tcp_flags & (SYN | ACK) == SYN
+
+
+cdef inline bint could_be_reply(const Packet* packet) noexcept nogil:
+    # Scans borrow a well-known source port to pass firewalls, but their probes answer nothing.
+    if packet.proto == TCP:
+        return packet.tcp_flags & (ACK | RST) != 0 or not has_flags(packet)
+    return packet.proto == UDP and packet.payload > 0
 
 
 cdef inline uint32_t opening_traits(const Packet* packet) noexcept nogil:

@@ -50,6 +50,7 @@ _TABLE: dict[str, list[tuple[str, Unit, str, str, str]]] = {
         ("web", "flag", "web", "-", "the service is a web server|the service is not a web server"),
         ("dns", "flag", "names", "-", "the service is DNS|the service is not DNS"),
         ("amplifier", "flag", "amplifier", "-", "the service can amplify traffic|the service is no known amplifier"),
+        ("other_service", "flag", "other_service", "-", "the service takes no passwords|the service may take them"),
         ("unknown_service", "flag", "unknown_service", "-", "the port is no well-known one|the port is well known"),
         ("reply_only", "flag", "reply_only", "-", "replies came with no request seen|the source spoke first"),
         ("to_group", "flag", "to_group", "-", "it was sent to a group|it was sent to one host"),

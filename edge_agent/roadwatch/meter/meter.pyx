@@ -11,7 +11,8 @@ from libc.string cimport memset
 from roadwatch.meter.claims cimport Claims
 from roadwatch.meter.clock cimport LONGEST_SILENCE, SECOND, Clock, clock_read
 from roadwatch.meter.conversation cimport (
-    count_packet, earned_traits, is_brief, is_closed, is_fruitful, is_proven, is_syn, opening_style, opening_traits,
+    could_be_reply, count_packet, earned_traits, is_brief, is_closed, is_fruitful, is_proven, is_syn, opening_style,
+    opening_traits,
 )
 from roadwatch.meter.flow cimport BACK, OUT, Counter, Endpoints, Flow, has, packets_of
 from roadwatch.meter.identify cimport FRAGMENT_SLOTS, Datagram, arp_asker, flow_key, quoted_sender, sender_of
@@ -230,10 +231,10 @@ cdef class Meter:
         return self._update(slot, side, packet, False, now)
 
     cdef int _open(self, const Key* key, bint second, Endpoints* sender, const Packet* packet, int64_t now) except -1:
-        if sender.proto in (TCP, UDP) and not is_syn(packet):
+        if could_be_reply(packet):
             sender.reply_only = (
                 packet.tcp_flags & SYN != 0
-                or looks_like_reply(sender.src_port, sender.dst_port)
+                or looks_like_reply(sender.src_port, sender.dst_port, sender.proto == UDP)
                 or self.windows.answers_known_client(sender)
             )
         self._make_room(now)
@@ -319,6 +320,8 @@ cdef class Meter:
         flow.sides[OUT].packets_at_row = flow.sides[OUT].packets
         flow.sides[BACK].packets_at_row = flow.sides[BACK].packets
         flow.next_row_time = now + min(max((plan.growth - 1) * (now - flow.start), plan.min_gap), plan.max_gap)
+        if flow.ends.kind == KIND_ARP:  # each frame is a claim of its own, and they are few
+            flow.next_row_time = now + plan.first_row
         flow.next_row_packets = packets + min(max((plan.growth - 1) * packets, plan.min_packets), plan.max_packets)
         return 0
 

@@ -30,5 +30,9 @@ cdef inline ServiceClass service_class(uint16_t port) noexcept nogil:
     return ServiceClass.UNKNOWN
 
 
-cdef inline bint looks_like_reply(uint16_t src_port, uint16_t dst_port) noexcept nogil:
-    return service_class(src_port) != ServiceClass.UNKNOWN and service_class(dst_port) == ServiceClass.UNKNOWN
+cdef inline bint looks_like_reply(uint16_t src_port, uint16_t dst_port, bint is_udp) noexcept nogil:
+    cdef ServiceClass sender = service_class(src_port)
+    cdef ServiceClass receiver = service_class(dst_port)
+    if is_udp and sender in (ServiceClass.NAMES, ServiceClass.AMPLIFIER) and receiver == ServiceClass.WEB:
+        return True  # reflection, aimed at a port that firewalls leave open
+    return sender != ServiceClass.UNKNOWN and receiver == ServiceClass.UNKNOWN

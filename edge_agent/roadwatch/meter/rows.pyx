@@ -26,7 +26,7 @@ from roadwatch.meter.features import FEATURES, SPAN_NAMES, Operation
 
 cdef struct Own:  # the levels of the flow itself, known to the feature table by these names
     float arp, tcp, udp, icmp
-    float login, web, names, amplifier, unknown_service
+    float login, web, names, amplifier, other_service, unknown_service
     float reply_only, to_group, handshake
     float odd, answered, refused, completed, aborted, closed
     float age, longest_gap, since_row
@@ -198,7 +198,7 @@ cdef inline void describe(const Flow* flow, int64_t now, Own* own) noexcept nogi
     own.arp, own.tcp, own.udp, own.icmp = flow.ends.kind == KIND_ARP, proto == TCP, proto == UDP, is_icmp(proto)
     own.login, own.web = service == ServiceClass.LOGIN, service == ServiceClass.WEB
     own.names, own.amplifier = service == ServiceClass.NAMES, service == ServiceClass.AMPLIFIER
-    own.unknown_service = service == ServiceClass.UNKNOWN
+    own.other_service, own.unknown_service = service == ServiceClass.OTHER, service == ServiceClass.UNKNOWN
     own.reply_only, own.to_group, own.handshake = flow.ends.reply_only, flow.to_group, out.tcp_flags & SYN != 0
     own.odd, own.answered = has(flow, Counter.ODD), has(flow, Counter.ANSWERED)
     own.refused, own.completed = has(flow, Counter.REFUSED), has(flow, Counter.COMPLETED)

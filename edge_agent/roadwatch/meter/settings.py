@@ -43,3 +43,8 @@ class MeterLimits:
     rows_per_second: int = 2_000
     rows_per_second_each: int = 20  # for any one source, target, pair or service
     newcomers_per_second: int = 200  # unknown sources per target that get windows of their own
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not 4 <= value <= 1_000_000:
+                raise ValueError(f"{name} must be from 4 to 1,000,000")

@@ -20,6 +20,8 @@ cdef enum:
     TURNED_AWAY_SLOTS = 1 << 18
     ALIKE_BYTES = 48  # room for another name and password, or a cipher block or two
 
+cdef Rate STRAY_RATE = Rate(SECOND // 4, SECOND)
+
 
 @cython.final
 cdef class Windows:
@@ -58,7 +60,14 @@ cdef class Windows:
         flow.crowd = False
         cdef Context* target = self.context(flow, Scope.TARGET, now)
         self._count_traits(flow, Scope.TARGET, flow.traits, now)
-        if self._is_crowd(&flow.ends, target, now):
+        cdef bint crowd = self._is_crowd(&flow.ends, target, now)
+        if crowd and flow.ends.dst_port != target.crowded_port and spend(&target.strays_spent_until, STRAY_RATE, now):
+            # Not with the crowd, by its port. It may be a slow scan, so the crowd must not push its contexts out.
+            self.admit(flow, now)
+            for scope in range(SCOPES):
+                requeue(&self.scopes[scope].table, flow.contexts[scope].slot, SEEN_AGAIN)
+        elif crowd:
+            target.crowded_port = flow.ends.dst_port
             flow.crowd = True
             tally_add(&target.tally, Counter.HOSTS, 1)
             target.unreported_flows += 1

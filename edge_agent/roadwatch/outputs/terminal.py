@@ -29,23 +29,23 @@ def headline(alert: Event) -> str:
 
 
 class TextRenderer:
-    """An incident in full when it opens or its headline changes, a line when it ends, and a summary for statistics."""
+    """An incident in full when it opens or its class or parties change, a line when it ends, and a last summary."""
 
     def __init__(self) -> None:
-        self._classes: dict[str, str] = {}  # of open incidents, as last shown
+        self._shown: dict[str, tuple[Any, ...]] = {}  # what and who, of each open incident
 
     def __call__(self, event: Event) -> str:
         if event["event_type"] == "stats":
             return summary(event["stats"])
         details = event["roadwatch"]
-        shown = self._classes.pop(details["incident"], None)
-        lines = []
-        if details["class"] != shown:
+        shown = self._shown.pop(details["incident"], None)
+        gist, lines = (details["class"], event.get("src_ip"), event.get("dest_ip")), []
+        if gist != shown:
             lines += _in_full(event, "ALERT" if shown is None else "NOW  ")
         if details["state"] == "close":
             lines.append(_ending(event))
         else:
-            self._classes[details["incident"]] = details["class"]
+            self._shown[details["incident"]] = gist
         return "\n".join(lines)
 
 

@@ -12,14 +12,14 @@ from roadwatch.detect.classes import BENIGN
 from roadwatch.meter.batch import SUBJECT, Rows, Values
 from roadwatch.meter.features import FEATURE_NAMES
 from roadwatch.meter.meter import Meter
-from roadwatch.meter.packet import KIND_ARP, Packets
+from roadwatch.meter.packet import KIND_ARP, SECOND, Packets
 from roadwatch.meter.settings import FlowRules, MeterLimits
 from roadwatch_train.captures import scenes
 from roadwatch_train.captures.labelling import UNSURE, label_rows
 from roadwatch_train.captures.labels import Capture
 from roadwatch_train.captures.scenes import Scene
 
-ROWS_PER_ATTACK, ROWS_PER_BENIGN, PLAIN_ROWS = 60, 240, 40
+ROWS_PER_ATTACK, ROWS_PER_BENIGN, PLAIN_ROWS = 50, 200, 40
 # Rows that agree on these, to within a factor of two, are alike.
 LIKENESS = [
     FEATURE_NAMES.index(name)
@@ -51,7 +51,7 @@ def examples_of(capture: Capture, others: Sequence[Capture], rules: FlowRules, s
     examples = []
     for scene in _variants(capture, original, others, random) if len(original.packets) else ():
         rows = meter_rows(scene.packets, rules)
-        labels = label_rows(rows, scene.attacks)
+        labels = label_rows(rows, scene)
         keep = _thin(rows.values, labels, random)
         ordinary = np.flatnonzero(labels == BENIGN)
         plain = random.permutation(ordinary)[: PLAIN_ROWS if scene is original else 0]
@@ -85,23 +85,31 @@ def _variants(
     spoofs_arp = any(attack.stations for attack in scene.attacks)
     if np.mean(scene.packets["kind"] == KIND_ARP) > 0.1 and not spoofs_arp and sometimes(0.3):
         yield scenes.cooked(scene)
+    elsewhere = [other for other in others if other.network != capture.network or other.simulated]
+    floods = [other for other in elsewhere if other.attacks and _is_spoofed_flood(other)]
     if not scene.attacks:
-        if sometimes(0.3):
+        if sometimes(0.25):
             yield scenes.joined_late(paced(), random.uniform(0.1, 0.7))
+        if sometimes(0.4) and (flood := _pick(floods, random)):
+            victim = scenes.sole_host(flood.attacks[0].victims)
+            yield scenes.laid_over(_drawn_out(flood, random), scene, random, share_host=victim)
         return
     if not capture.simulated:
         yield paced()
-    elsewhere = [other for other in others if other.network != capture.network or other.simulated]
     first = scene.attacks[0]
-    for host in (first.victims, first.attackers):
-        if sometimes(0.4) and (background := _pick([other for other in elsewhere if not other.attacks], random)):
-            # Where sources are spoofed, the labels could not tell the background's own flows from the attack's.
-            shared = scenes.sole_host(host) if all(attack.attackers for attack in scene.attacks) else None
-            yield scenes.laid_over(paced(), background, random, share_host=shared)
-    floods = [other for other in elsewhere if other.attacks and _is_spoofed_flood(other)]
+    for hosts in (first.victims, first.attackers):
+        if sometimes(0.3) and (background := _pick([other for other in elsewhere if not other.attacks], random)):
+            yield scenes.laid_over(paced(), background, random, share_host=scenes.sole_host(hosts))
     quiet_attack = first.attackers and first.start and scenes.sole_host(first.victims)
     if quiet_attack and sometimes(0.15) and (flood := _pick(floods, random)):
-        yield scenes.side_by_side(scene, flood)
+        yield scenes.side_by_side(scene, _drawn_out(flood, random))
+
+
+def _drawn_out(flood: Scene, random: np.random.Generator) -> Scene:
+    """Slowed, down to some hundred packets a second, so that it lasts beside other traffic."""
+    lasts = min(flood.attacks[0].end - flood.attacks[0].start, float(np.ptp(flood.packets["time"])) / SECOND)
+    wanted = len(flood.packets) / 10 ** random.uniform(2.3, 3.5)
+    return scenes.retimed(flood, scale=max(1, wanted / max(lasts, 0.01)))
 
 
 def _is_spoofed_flood(capture: Capture) -> bool:

@@ -27,15 +27,15 @@ SCOUT = GATE | {"rounds": 10}  # finds the benign rows that are easy
 # Each level of a tree sees few features, so that no verdict rests on one quirk of the training networks.
 JUDGE = TREES | {
     "objective": "binary:logistic",
-    "rounds": 200,
+    "rounds": 260,
     "max_leaves": 20,
-    "eta": 0.14,
+    "eta": 0.12,
     "colsample_bylevel": 0.25,
 }
 NAMER = TREES | {"objective": "multi:softprob", "rounds": 30, "max_leaves": 10, "eta": 0.3, "colsample_bylevel": 0.3}
 # More of these never makes a row less suspicious.
 RISING = (
-    *("source_dead_", "source_near_", "target_incomplete", "target_held", "pair_dead_", "pair_system_", "pair_odd"),
+    *("source_dead_", "source_near_", "pair_dead_", "pair_system_", "pair_odd"),
     *("pair_restyled", "pair_flows", "service_flows", "service_held", "service_brief_r", "service_brief_l"),
     *("service_alike", "station_", "address_", "claim_unasked", "claim_disguised"),
 )

@@ -8,7 +8,7 @@ from roadwatch.meter.batch import Rows
 from roadwatch.meter.features import FEATURE_NAMES
 from roadwatch.meter.packet import KIND_ARP, SECOND
 from roadwatch_train.captures.labels import Attack
-from roadwatch_train.captures.scenes import within
+from roadwatch_train.captures.scenes import Scene, among, within
 
 UNSURE = ""  # such rows are not trained on
 SLACK = 0.002  # labels are rounded to milliseconds
@@ -17,8 +17,8 @@ AFTERMATH = 30.0
 # An attack's first few flows are no different from ordinary ones, and would teach a model to guess. Its rows count
 # as the attack once any of these features has reached its value, and as ordinary while all are under half of it.
 TELLING = {
-    "Port Scan": {"pair_ports_long": 7},
-    "Ping Sweep": {"source_hosts_long": 12},
+    "Port Scan": {"pair_ports_long": 9},
+    "Ping Sweep": {"source_hosts_long": 10},
     "OS Scan": {"pair_odd_long": 2, "pair_restyled_recent": 3},
     "Vulnerability Scan": {"pair_flows_long": 10, "service_messages_recent": 50},
     "ICMP Flood": {"target_packets_recent": 200},
@@ -28,19 +28,19 @@ TELLING = {
     "Reflection Flood": {"target_packets_recent": 300},
     "Connection Flood": {"target_flows_recent": 50, "service_messages_recent": 200},
     "Slowloris": {"target_held": 25, "service_flows_long": 30},
-    "Dictionary Attack": {"service_flows_long": 7, "service_messages_recent": 40},
+    "Dictionary Attack": {"service_flows_long": 7, "service_messages_recent": 40, "flow_turns": 100},
     "ARP Spoofing": {"claim_frames_long": 3, "station_addresses_recent": 3},
 }
 
 Mask = NDArray[np.bool_]
 
 
-def label_rows(rows: Rows, attacks: tuple[Attack, ...]) -> NDArray[np.object_]:
+def label_rows(rows: Rows, scene: Scene) -> NDArray[np.object_]:
     subjects = rows.subjects
     start, last = subjects["start"] / SECOND, (subjects["last"] - subjects["offset"]) / SECOND
     labels = np.full(len(subjects), BENIGN, object)
     # Later assignments win: named attackers over spoofed ones, and a flow's start over its mere overlap.
-    ordered = sorted(attacks, key=lambda attack: bool(attack.attackers or attack.stations))
+    ordered = sorted(scene.attacks, key=lambda attack: bool(attack.attackers or attack.stations))
     parties = [(attack, _between_parties(rows, attack)) for attack in ordered]
     for attack, theirs in parties:
         labels[theirs & (last >= attack.start - 1) & (start <= attack.end + AFTERMATH)] = UNSURE
@@ -52,6 +52,11 @@ def label_rows(rows: Rows, attacks: tuple[Attack, ...]) -> NDArray[np.object_]:
                 progress = _progress(rows, attack)
                 labels[during & (progress >= 1) & ~_is_innocent(rows, attack)] = attack.name
                 labels[during & (progress < 0.5)] = BENIGN
+    # The victim's own clients stay ordinary, though a first attempt may look just like a spoofed one.
+    bystanders = among(subjects["src"], scene.bystanders)
+    shows_itself = (_column(rows, "flow_completed") == 1) | (_column(rows, "pair_flows_long") > 2)
+    labels[bystanders & (labels != BENIGN)] = UNSURE
+    labels[bystanders & shows_itself] = BENIGN
     return labels
 
 

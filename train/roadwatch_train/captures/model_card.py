@@ -12,13 +12,20 @@ BLIND_SPOTS = """\
 ## What it cannot see
 
 - Anything in a payload: exploits, malware, injection, or a login with the right password.
-- Attacks slower than its longest window shows, such as a few ports or passwords in five minutes.
-- Password guessing spread over many sources or services, and slow guessing over HTTP, which looks like polling.
-- UDP scans of up to about 100 high ports, which can pass for a traceroute.
-- Floods no faster than ordinary streams: a one-way UDP stream of some thousand packets a second is telemetry.
-- IPv6 neighbour spoofing, and ARP spoofing on a segment that the unit is not on.
+- Attacks too small or slow for its windows: sweeps of some 20 hosts or of hosts that all answer, and a few ports or
+  passwords in five minutes.
+- Password guessing spread over many sources or hosts, and guessing over HTTP that is slow or on one connection.
+- UDP scans of up to about 100 high ports, which can pass for a traceroute, and scans of IP protocol numbers.
+- Floods no faster than ordinary streams: one UDP flow of a thousand packets a second may be telemetry.
+- ARP spoofing of one address whose true owner is never heard, IPv6 neighbour spoofing, and other segments' ARP.
 - The inside of tunnels and encrypted Wi-Fi.
-- Intent. An authorised scanner, or a manager that polls many dead hosts, is reported like any other.
+
+## What it confuses
+
+- Intent does not show. An authorised scanner is reported, as is a manager that polls many dead hosts.
+- So may be a script that logs in every few seconds, or a proxy that holds a hundred idle connections or opens dozens a
+  second to one server.
+- Fast password guessing over HTTP is often named Vulnerability Scan or Connection Flood.
 """
 
 

@@ -1,6 +1,6 @@
 """Labelled packets in memory, and the changes that take shortcuts out of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from roadwatch.meter.decode import Decoder
 from roadwatch.meter.packet import ADDRESS, KIND_ARP, KIND_IP, PACKET, SECOND, TO_GROUP, Address, Packets, from_ip
 from roadwatch_train.captures.labels import Attack, Capture, Prefix
 
+SYN = 0x02
 LEAD_IN, LEAD_OUT = 300 * SECOND, 120 * SECOND  # of background kept around what is laid over it
 
 
@@ -18,6 +19,7 @@ class Scene:
     packets: Packets
     attacks: tuple[Attack, ...]
     networks: frozenset[str]  # all that it holds traffic of
+    bystanders: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, ADDRESS))  # a background's hosts
 
 
 def load_scene(capture: Capture) -> Scene:
@@ -53,7 +55,12 @@ def one_way(scene: Scene, *, replies: bool) -> Scene:
     packets = scene.packets
     src, dst = _fold(packets["src"]), _fold(packets["dst"])
     _, first, pair = np.unique(src + dst + packets["kind"], return_index=True, return_inverse=True)
-    return replace(scene, packets=packets[(src == src[first][pair]) != replies])
+    keep = (src == src[first][pair]) != replies
+    # Without their requests, the replies of two rightful claimants to one address could not be told from a forger's.
+    is_arp = packets["kind"] == KIND_ARP
+    if len(np.unique(src[is_arp])) < len(np.unique(src[is_arp] + packets["src_mac"][is_arp])):
+        keep |= is_arp
+    return replace(scene, packets=packets[keep])
 
 
 def cooked(scene: Scene) -> Scene:
@@ -79,8 +86,10 @@ def laid_over(scene: Scene, background: Scene, random: np.random.Generator, *, s
     _move_away(packets)
     unicast = packets[(packets["kind"] == KIND_IP) & (packets["marks"] & TO_GROUP == 0)]
     if share_host is not None and len(unicast):
-        _rename(packets, random.choice(unicast["dst"]), share_host)
-    return Scene(_merge(scene.packets, packets), scene.attacks, scene.networks | background.networks)
+        calls = unicast[(unicast["tcp_flags"] == SYN) & (unicast["time"] >= start)][:50]
+        _rename(packets, random.choice((calls if len(calls) else unicast)["dst"]), share_host)
+    bystanders = packets["src"][packets["src"] != np.array(share_host or (0, 0), ADDRESS)]
+    return Scene(_merge(scene.packets, packets), scene.attacks, scene.networks | background.networks, bystanders)
 
 
 def side_by_side(scene: Scene, other: Scene) -> Scene:
@@ -92,6 +101,10 @@ def side_by_side(scene: Scene, other: Scene) -> Scene:
         replace(attack, victims=victim) if attack.victims == other_victim else attack for attack in other.attacks
     )
     return Scene(_merge(scene.packets, other.packets), scene.attacks + moved, scene.networks | other.networks)
+
+
+def among(addresses: NDArray[np.void], known: NDArray[np.void]) -> NDArray[np.bool_]:
+    return np.isin(_fold(addresses), _fold(known))
 
 
 def sole_host(prefixes: tuple[Prefix, ...]) -> Address | None:
@@ -106,14 +119,14 @@ def _fold(addresses: NDArray[np.void]) -> NDArray[np.uint64]:
 
 def _move_away(packets: Packets) -> None:
     """Two networks often use the same private addresses, and their hosts must not be taken for one."""
-    for field in ("src", "dst", "quoted_dst"):
-        low = packets[field]["low"]
+    for name in ("src", "dst", "quoted_dst"):
+        low = packets[name]["low"]
         low[low & 0xFFFFFFFF != 0] ^= 0x5A << 24
 
 
 def _rename(packets: Packets, old: NDArray[np.void] | np.void, new: Address) -> None:
-    for field in ("src", "dst", "quoted_dst"):
-        packets[field][(packets[field] == old) & (packets["kind"] == KIND_IP)] = new
+    for name in ("src", "dst", "quoted_dst"):
+        packets[name][(packets[name] == old) & (packets["kind"] == KIND_IP)] = new
 
 
 def _merge(first: Packets, second: Packets) -> Packets:

@@ -25,7 +25,7 @@ class Login:
 
     def dialect(self, dice: Dice) -> "Login":
         """One client and server's version of it."""
-        port = dice.choice(self.ports) if dice.chance(0.85) else dice.randint(1024, 60000)
+        port = dice.choice(self.ports) if dice.chance(0.85) or not self.greeting else dice.randint(1024, 60000)
         return replace(self, ports=(port,), greeting=resized(dice, self.greeting), attempt=resized(dice, self.attempt))
 
     def connect(self, world: World, time: float, client: Host, server: Host) -> Connection:

@@ -36,6 +36,8 @@ ATTACK_SCENES: dict[str, Scene] = {
     "arp-sweep": sweeps.arp_sweep,
     "icmp-sweep": sweeps.icmp_sweep,
     "port-sweep": sweeps.port_sweep,
+    "udp-sweep": sweeps.udp_sweep,
+    "worm-sweep": sweeps.worm_sweep,
     "os-scan": probing.os_scan,
     "icmp-os-scan": probing.icmp_os_scan,
     "service-scan": probing.service_scan,
@@ -45,6 +47,7 @@ ATTACK_SCENES: dict[str, Scene] = {
     "distributed-icmp-flood": floods.distributed_icmp_flood,
     "syn-flood": floods.syn_flood,
     "spoofed-syn-flood": floods.spoofed_syn_flood,
+    "flag-flood": floods.flag_flood,
     "udp-flood": floods.udp_flood,
     "udp-stream-flood": floods.udp_stream_flood,
     "dns-flood": floods.dns_flood,
@@ -59,7 +62,9 @@ ATTACK_SCENES: dict[str, Scene] = {
     "service-guessing": guessing.service_guessing,
     "web-guessing": guessing.web_guessing,
     "slow-guessing": guessing.slow_guessing,
+    "unlimited-guessing": guessing.unlimited_guessing,
     "arp-spoofing": spoofing.arp_spoofing,
+    "gateway-spoofing": spoofing.gateway_spoofing,
     "subnet-spoofing": spoofing.subnet_spoofing,
     "host-isolation": spoofing.host_isolation,
 }
@@ -105,6 +110,9 @@ ORDINARY_SCENES: dict[str, Scene] = {
     "login-retries": repetition.login_retries,
     "exposed-host": repetition.exposed_host,
     "busy-site": repetition.busy_site,
+    "connection-per-poll": repetition.connection_per_poll,
+    "lockstep": repetition.lockstep,
+    "mirrored-replies": repetition.mirrored_replies,
 }
 DEFAULT_SCENES = ATTACK_SCENES | ORDINARY_SCENES
 SCENES = DEFAULT_SCENES | {"demo": demo.demo}
@@ -114,6 +122,8 @@ IPV4_ONLY = {
     "arp-spoofing",
     "subnet-spoofing",
     "host-isolation",
+    "gateway-spoofing",
+    "mirrored-replies",
     "failover",
     "proxy-arp",
     "arp-refresh",

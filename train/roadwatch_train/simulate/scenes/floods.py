@@ -19,7 +19,7 @@ from roadwatch_train.simulate.datagrams import (
 from roadwatch_train.simulate.dice import Dice, Integers
 from roadwatch_train.simulate.recording import batch
 from roadwatch_train.simulate.tcp import syn_options
-from roadwatch_train.simulate.wire import ACK, CWR, ECE, RST, SYN, TCP, UDP, Packets, tcp_options
+from roadwatch_train.simulate.wire import ACK, CWR, ECE, FIN, PSH, RST, SYN, TCP, UDP, URG, Packets, tcp_options
 from roadwatch_train.simulate.world import Host, World
 
 # Service port, then the least and the greatest size of an answer.
@@ -131,6 +131,22 @@ def syn_flood(world: World) -> None:
 
 def spoofed_syn_flood(world: World) -> None:
     _syn_flood(world, "forged")
+
+
+def flag_flood(world: World) -> None:
+    """Bare ACKs, resets or FINs in bulk. No class is their own, and they are met as a SYN flood is."""
+    dice = world.dice
+    port = dice.pick(80, 80, 443, 22, dice.randint(1, 65535))
+    with _flood(world, "SYN Flood", dice.variant("one", "forged", "one"), 200, most=9000, port=port) as flood:
+        packets, flags = flood.packets, dice.pick(ACK, ACK, RST, RST | ACK, FIN | ACK, FIN | PSH | URG)
+        packets["proto"], packets["dport"], packets["flags"] = TCP, port, flags
+        packets["sport"] = _ports(dice, dice.pick("rising", "random"), len(flood))
+        packets["window"] = dice.pick(512, 1024, 8192, 65535)
+        world.recording.add_many(packets)
+        if not flags & RST:
+            resets = replies(world, _served(dice, packets), flood.victim.rtt)
+            resets["flags"] = RST
+            world.recording.add_many(resets)
 
 
 def _syn_flood(world: World, sources: str) -> None:

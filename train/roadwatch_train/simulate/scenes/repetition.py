@@ -3,7 +3,7 @@
 from roadwatch_train.simulate import applications as apps
 from roadwatch_train.simulate.applications import connect, visit
 from roadwatch_train.simulate.background import chatter
-from roadwatch_train.simulate.datagrams import ask, udp
+from roadwatch_train.simulate.datagrams import arp, ask, udp
 from roadwatch_train.simulate.tcp import CLOSED, ENDINGS, FILTERED, Connection, fail_to_connect
 from roadwatch_train.simulate.world import World
 
@@ -67,3 +67,35 @@ def busy_site(world: World) -> None:
             ask(
                 world, time + turn * pace, client, server, port, (dice.count(20, 400), dice.count(20, 400)), source_port
             )
+
+
+def connection_per_poll(world: World) -> None:
+    """A master that connects afresh for each small reading."""
+    dice = world.dice
+    master, device = world.pair()
+    port = dice.variant(502, 502, 102, 44818, 20000, 2404, dice.randint(1024, 50000))
+    polls = [(dice.pick(12, dice.count(8, 60)), -dice.count(10, 260)) for _ in range(dice.pick(1, 1, 2, 4))]
+    period, ending = dice.spread(0.1, 10), dice.choice(ENDINGS)
+    for time in world.within_budget(dice.ticks(0, period * dice.count(60, 600), period)):
+        Connection(world, time, master, device, port).talk([size for poll in polls for size in poll], 0.003).end(ending)
+
+
+def lockstep(world: World) -> None:
+    """Each request waits for the last one's answer, as in an SNMP table walk or a TFTP or NFS copy."""
+    dice = world.dice
+    client, server = world.local(), world.local()
+    port, sizes = dice.variant(
+        (161, (45, 60)), (161, (110, 140)), (161, (45, 900)), (2049, (120, 1100)), (dice.randint(1024, 60000), (516, 4))
+    )
+    time, source_port, think = 0.0, world.port(client), dice.spread(0.0001, 0.01)
+    for _ in range(dice.count(300, 5000)):
+        time = think + ask(world, time, client, server, port, (sizes[0] + dice.randint(0, 6), sizes[1]), source_port)
+
+
+def mirrored_replies(world: World) -> None:
+    """A mirror port that shows a gateway's ARP replies, but not the requests that they answer."""
+    dice = world.dice
+    period = dice.spread(15, 120)
+    for host in [world.local() for _ in range(dice.count(3, 60))]:
+        for time in dice.ticks(0, 15 * period, dice.near(period)):
+            arp(world, time, world.gateway, host, reply=True)

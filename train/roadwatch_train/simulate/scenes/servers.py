@@ -115,7 +115,7 @@ def pools(world: World) -> None:
     dice = world.dice
     first, server = world.pair()
     login, end = dice.variant(apps.DATABASE, apps.REDIS, apps.HTTP_BASIC).dialect(dice), dice.spread(30, 900)
-    clients, size = [first, *(world.beside(first) for _ in range(dice.pick(0, 0, 2, 4)))], dice.count(4, 45)
+    clients, size = [first, *(world.beside(first) for _ in range(dice.pick(0, 0, 2, 4)))], dice.count(4, 100)
     idle_period, ramp, by_kernel = dice.spread(10, 75), dice.spread(0.01, 20), dice.chance(0.5)
     exchanges = max(3, world.budget // (4 * size * len(clients)))
     for client in clients:
@@ -141,7 +141,7 @@ def outage(world: World) -> None:
     clients = [first, *(world.beside(first) for _ in range(dice.pick(0, dice.count(1, 8), dice.count(8, 120))))]
     state, ports = (
         dice.variant(FILTERED, CLOSED),
-        dice.some((443, 8883, 1883, 2101, 80, 502, 5432, 22), dice.pick(1, 1, 3)),
+        dice.some((443, 8883, 1883, 2101, 80, 502, 5432, 22), dice.pick(1, 1, 3, dice.randint(4, 8))),
     )
     pause, growth, patience = dice.spread(0.5, 20), dice.pick(1, 1, 1.5, 2), dice.spread(1, 60)
     failed = dice.uniform(5, 30)

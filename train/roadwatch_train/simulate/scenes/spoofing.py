@@ -14,6 +14,11 @@ def arp_spoofing(world: World) -> None:
     _poison(world, lies, dice.pick("replies", "replies", "replies", "requests", "both"))
 
 
+def gateway_spoofing(world: World) -> None:
+    """One host is told, and the gateway goes on answering for itself."""
+    _poison(world, [(world.gateway, world.local())], "replies", owners="throughout")
+
+
 def subnet_spoofing(world: World) -> None:
     dice, gateway = world.dice, world.gateway
     hosts = [world.local() for _ in range(dice.count(3, 40))]
@@ -32,17 +37,17 @@ def host_isolation(world: World) -> None:
     _poison(world, lies, dice.variant("requests", "replies", "both"))
 
 
-def _poison(world: World, lies: list[tuple[Host, Host]], style: str) -> None:
+def _poison(world: World, lies: list[tuple[Host, Host]], style: str, owners: str = "") -> None:
     """Each lie is the host whose address is claimed, and the host that is told."""
     dice = world.dice
     attacker = world.local(stacks.COMPUTERS)
     involved = list(dict.fromkeys(host for lie in lies for host in lie))
     masks = {owner: world.alias(attacker, owner.ip) for owner, _ in lies}
-    period = dice.pick(1, 2, 2, dice.spread(0.1, 10), dice.spread(0.1, 10))
+    period = dice.pick(1, 2, 2, 10, dice.spread(0.1, 10), dice.spread(1, 30))
     quick_start, gap, as_reply = dice.pick(0, 0, 5), dice.spread(0.00005, 0.02), dice.chance(0.6)
     rounds = max(4, min(dice.count(5, 300), 3000 // len(lies)))
     # With no owner in sight, only unasked replies show: announcements and requests would look honest.
-    owners = dice.pick("before", "throughout", "after", *["never"] * (style in ("replies", "both")))
+    owners = owners or dice.pick("before", "throughout", "after", *["never"] * (style in ("replies", "both")))
     time, sees_answers = 0.0, dice.chance(0.7)
     with world.attack("ARP Spoofing", attacker.mac.hex(":"), involved):
         for turn in range(rounds):
@@ -59,8 +64,8 @@ def _poison(world: World, lies: list[tuple[Host, Host]], style: str) -> None:
     if owners != "never":
         for owner, told in lies:
             resolve(world, dice.spread(0.01, 3) if owners == "after" else dice.uniform(start, -0.5), told, owner)
-            for moment in dice.ticks(0, end, dice.spread(8, 90), 20) if owners == "throughout" else []:
-                resolve(world, moment, owner, told, known=dice.chance(0.5))
+            for moment in dice.ticks(0, end, dice.spread(5, 90), 60) if owners == "throughout" else []:
+                resolve(world, moment, *dice.pick((owner, told), (told, owner)), known=dice.chance(0.5))
     if owners != "after" and dice.chance(0.75):
         for host in involved[:6]:
             resolve(world, -dice.spread(0.05, 1), attacker, host, answered=owners != "never")

@@ -33,9 +33,20 @@ def icmp_sweep(world: World) -> None:
 
 def port_sweep(world: World) -> None:
     mixed = ["echo", "syn", "ack", "timestamp"]
-    _sweep(
-        world, world.dice.variant(["syn"], ["ack"], ["connect"], ["udp"], ["syn", "syn"], ["connect", "connect"], mixed)
-    )
+    _sweep(world, world.dice.variant(["syn"], ["ack"], ["connect"], ["syn", "syn"], ["connect", "connect"], mixed))
+
+
+def udp_sweep(world: World) -> None:
+    _sweep(world, ["udp"])
+
+
+def worm_sweep(world: World) -> None:
+    """An infected device tries one service on random addresses all over the Internet."""
+    dice, attacker = world.dice, world.local()
+    probe = _prober(world, attacker, dice.variant("syn", "connect"), dice.pick(23, 23, 2323, 22, 445, 3389, 5900))
+    with world.attack("Ping Sweep", [attacker], "::/0" if world.ipv6 else "0.0.0.0/0"):
+        for time in dice.arrivals(0, dice.count(100, 1000), dice.spread(2, 1000)).tolist():
+            probe(time, world.remote(), dice.chance(0.04))
 
 
 def _sweep(world: World, methods: list[str]) -> None:
@@ -43,7 +54,7 @@ def _sweep(world: World, methods: list[str]) -> None:
     on_link = methods == ["arp"] or dice.chance(0.35)
     inbound = not on_link and dice.chance(0.4)
     attacker = world.remote() if inbound else world.local(stacks.COMPUTERS)
-    bits = dice.pick(5, 6, 7, 8, 8, 8, 8, 8, 9, 10, 12, 16)
+    bits = dice.pick(4, 5, 6, 7, 8, 8, 8, 8, 8, 9, 10, 12, 16)
     base = (world.subnet if on_link or inbound else int.from_bytes(world.public_address())) >> bits << bits
     addresses = [world.address(base + offset) for offset in range(1, min(2**bits - 1, _MOST_ADDRESSES // len(methods)))]
     alive_share = dice.spread(0.01, 0.5 if bits < 10 else 0.05)
@@ -72,11 +83,11 @@ def _sweep(world: World, methods: list[str]) -> None:
     surround(world, [attacker], dice.some([host for host, alive in hosts if alive], 2))
 
 
-def _prober(world: World, attacker: Host, method: str) -> Prober:
+def _prober(world: World, attacker: Host, method: str, port: int = 0) -> Prober:
     dice = world.dice
-    port = dice.pick(80, 80, 443, 22, 23, 445, 502, 1883, 3389, 8080, dice.randint(1, 65535))
+    port = port or dice.pick(80, 80, 443, 22, 23, 445, 502, 1883, 3389, 8080, dice.randint(1, 65535))
     udp_port, udp_size = dice.pick(
-        (40125, 0), (161, 43), (137, 50), (53, 30), (123, 48), (dice.randint(1024, 65535), 0)
+        (40125, 0), (161, 43), (137, 50), (53, 30), (123, 48), (1900, 94), (47808, 17), (dice.randint(1024, 65535), 0)
     )
     fixed = dice.pick(0, dice.randint(33000, 65000))
     size = dice.pick(0, 0, attacker.stack.ping_payload, dice.count(1, 100))
