@@ -21,7 +21,7 @@ from roadwatch_train.captures.examples import Example, meter_rows
 from roadwatch_train.captures.fitting import Recipe, fit, fit_anomaly, plain_rows
 from roadwatch_train.captures.labelling import label_rows
 from roadwatch_train.captures.labels import Capture, read_labels
-from roadwatch_train.captures.pipeline import cross_validate, make_examples
+from roadwatch_train.captures.pipeline import cross_validate, fitting_pool, make_examples
 from roadwatch_train.captures.scenes import load_scene
 from roadwatch_train.captures.summary_text import overall_table, table
 
@@ -31,7 +31,8 @@ FALSE_RATES = (0.01, 0.05)
 
 
 def windows(captures: Sequence[Capture], examples: Sequence[Example]) -> None:
-    validation = cross_validate(captures, examples, Recipe(features=OWN_FEATURES))
+    with fitting_pool() as pool:
+        validation = cross_validate(captures, examples, Recipe(features=OWN_FEATURES), pool)
     assert validation, "needs several real networks"
     print("Without window features:", overall_table(validation["alone"]), sep="\n\n", end="\n\n")
     header = ["Isolation Forest", *(f"Guessing rows flagged at {rate:.0%} of benign ones" for rate in FALSE_RATES)]
@@ -57,8 +58,9 @@ def guessing_recall(captures: Sequence[Capture], examples: Sequence[Example], fe
 
 def unseen(captures: Sequence[Capture], examples: Sequence[Example]) -> None:
     real = [capture for capture in captures if not capture.simulated]
-    rows = []
-    for name in sorted({attack.name for capture in real for attack in capture.attacks if attack.required}):
+    names = sorted({attack.name for capture in real for attack in capture.attacks if attack.required})
+
+    def left_out(name: str) -> tuple[str, str, str]:
         tested = [capture for capture in real if has_class(capture, name)]
         training = [
             example
@@ -68,8 +70,10 @@ def unseen(captures: Sequence[Capture], examples: Sequence[Example]) -> None:
         fitted = fit(training, Recipe(), {})
         bundle = verify(pack(fitted), fitted)
         result = summarise([evaluate_capture(bundle, capture) for capture in tested])["classes"][name]
-        rows.append((name, str(result["attacks"]), str(result["found"])))
-    print(table(("Class left out", "Attacks", "Still flagged"), rows))
+        return name, str(result["attacks"]), str(result["found"])
+
+    with fitting_pool() as pool:
+        print(table(("Class left out", "Attacks", "Still flagged"), pool.map(left_out, names)))
 
 
 def has_class(capture: Capture, name: str) -> bool:

@@ -9,8 +9,8 @@ from roadwatch.meter.packet import KIND_ARP, SECOND, Address
 
 T = TypeVar("T", bound=Hashable)
 
-VOTE_MEMORY = 0.85  # of the votes so far, with each new row
-OVERTURN = 2.0  # a class takes over once it has this many times the votes of the present one
+VOTE_MEMORY = 0.8  # of the votes so far, with each new row
+OVERTURN = 1.5  # a class takes over once it has this many times the votes of the present one
 ARP = -1  # in place of an IP protocol number
 LONGEST_LEAD = 15 * SECOND  # an attack inside an old flow began no earlier than the flow's previous row
 NEARLY = 0.01  # of two rows about as clear, the later one has the fuller windows

@@ -32,7 +32,7 @@ JUDGE = TREES | {
     "eta": 0.12,
     "colsample_bylevel": 0.25,
 }
-NAMER = TREES | {"objective": "multi:softprob", "rounds": 30, "max_leaves": 10, "eta": 0.3, "colsample_bylevel": 0.3}
+NAMER = TREES | {"objective": "multi:softprob", "rounds": 36, "max_leaves": 12, "eta": 0.3, "colsample_bylevel": 0.3}
 # More of these never makes a row less suspicious.
 RISING = (
     *("source_dead_", "source_near_", "pair_dead_", "pair_system_", "pair_odd"),
@@ -57,6 +57,7 @@ class Recipe:
 
 
 def fit(examples: Sequence[Example], recipe: Recipe, provenance: dict[str, Any]) -> Fitted:
+    """On one core: several fits side by side use a machine better than XGBoost's threads do."""
     columns, random = columns_of(recipe.features), np.random.default_rng(recipe.seed)
     values = np.concatenate([example.values for example in examples]).take(columns, axis=1)
     names = np.concatenate([example.labels for example in examples])
@@ -72,7 +73,7 @@ def fit(examples: Sequence[Example], recipe: Recipe, provenance: dict[str, Any])
             values[chosen], targets[chosen], weight=weights[chosen], max_bin=TREES["max_bin"]
         )
         parameters = {name: value for name, value in settings.items() if name != "rounds"}
-        return xgboost.train(parameters | {"seed": recipe.seed}, matrix, settings["rounds"])
+        return xgboost.train(parameters | {"seed": recipe.seed, "nthread": 1}, matrix, settings["rounds"])
 
     hard = attacks | (boost(SCOUT, slice(None), attacks, weights).inplace_predict(values) >= EASY_SCORE)
     chosen = hard | (random.random(len(labels)) < EASY_SHARE)

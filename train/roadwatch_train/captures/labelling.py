@@ -28,7 +28,7 @@ TELLING = {
     "Reflection Flood": {"target_packets_recent": 300},
     "Connection Flood": {"target_flows_recent": 50, "service_messages_recent": 200},
     "Slowloris": {"target_held": 25, "service_flows_long": 30},
-    "Dictionary Attack": {"service_flows_long": 7, "service_messages_recent": 40, "flow_turns": 100},
+    "Dictionary Attack": {"service_flows_long": 7, "service_messages_recent": 40},
     "ARP Spoofing": {"claim_frames_long": 3, "station_addresses_recent": 3},
 }
 

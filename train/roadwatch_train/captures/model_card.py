@@ -14,7 +14,7 @@ BLIND_SPOTS = """\
 - Anything in a payload: exploits, malware, injection, or a login with the right password.
 - Attacks too small or slow for its windows: sweeps of some 20 hosts or of hosts that all answer, and a few ports or
   passwords in five minutes.
-- Password guessing spread over many sources or hosts, and guessing over HTTP that is slow or on one connection.
+- Password guessing spread over many sources or hosts, guessing inside one connection, and slow guessing over HTTP.
 - UDP scans of up to about 100 high ports, which can pass for a traceroute, and scans of IP protocol numbers.
 - Floods no faster than ordinary streams: one UDP flow of a thousand packets a second may be telemetry.
 - ARP spoofing of one address whose true owner is never heard, IPv6 neighbour spoofing, and other segments' ARP.

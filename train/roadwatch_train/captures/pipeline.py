@@ -2,9 +2,11 @@
 
 import hashlib
 import logging
+import os
 from collections import Counter
-from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
 from multiprocessing import get_context
@@ -22,6 +24,7 @@ from roadwatch_train.captures.fitting import Recipe, fit
 from roadwatch_train.captures.labels import Capture
 
 CAPTURES_PER_TASK = 32
+MOST_FITS_AT_ONCE = 3  # each holds a copy of the rows
 
 log = logging.getLogger("roadwatch")
 
@@ -43,22 +46,34 @@ def train_detector(
     data = describe_data(captures, examples)
     versions = {name: version(name) for name in ("roadwatch", "numpy", "onnx", "onnxruntime", "scikit-learn")}
     provenance = {"data": data, "seed": recipe.seed, "versions": versions}
-    fitted = fit(examples, recipe, provenance | {"captures": sorted(map(fingerprint, captures))})
-    return fitted, provenance | {
-        "classes": fitted.classes,
-        "cross_validation": cross_validate(captures, examples, recipe),
-    }
+    with fitting_pool() as pool:
+        final = pool.submit(fit, examples, recipe, provenance | {"captures": sorted(map(fingerprint, captures))})
+        validation = cross_validate(captures, examples, recipe, pool)
+        fitted = final.result()
+    return fitted, provenance | {"classes": fitted.classes, "cross_validation": validation}
 
 
-def cross_validate(captures: Sequence[Capture], examples: Sequence[Example], recipe: Recipe) -> dict[str, Any] | None:
+@contextmanager
+def fitting_pool() -> Iterator[Executor]:
+    pool = ThreadPoolExecutor(min(MOST_FITS_AT_ONCE, os.cpu_count() or 1))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for fits that have not begun
+
+
+def cross_validate(
+    captures: Sequence[Capture], examples: Sequence[Example], recipe: Recipe, pool: Executor
+) -> dict[str, Any] | None:
     folds = folds_of(captures)
     if not folds:
         log.warning("fewer than two real networks, so nothing says how the model does on a network it has not seen")
         return None
+    fits = {fold: pool.submit(fit, without(examples, fold), recipe, {}) for fold in folds}
     alone, laid_over, details = [], [], []
     for fold in tqdm(folds, desc="Cross-validating", unit=" folds", disable=None, leave=False):
         try:
-            fitted = fit(without(examples, fold), recipe, {})
+            fitted = fits[fold].result()
         except InputError as error:
             log.warning("not cross-validated: without %s, %s", ", ".join(sorted(fold)), error)
             return None

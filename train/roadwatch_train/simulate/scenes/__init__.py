@@ -62,7 +62,6 @@ ATTACK_SCENES: dict[str, Scene] = {
     "service-guessing": guessing.service_guessing,
     "web-guessing": guessing.web_guessing,
     "slow-guessing": guessing.slow_guessing,
-    "unlimited-guessing": guessing.unlimited_guessing,
     "arp-spoofing": spoofing.arp_spoofing,
     "gateway-spoofing": spoofing.gateway_spoofing,
     "subnet-spoofing": spoofing.subnet_spoofing,

@@ -1,7 +1,5 @@
 """Password guessing."""
 
-from dataclasses import replace
-
 from roadwatch_train.simulate import applications as apps
 from roadwatch_train.simulate.applications import Login
 from roadwatch_train.simulate.background import surround
@@ -29,22 +27,10 @@ def web_guessing(world: World) -> None:
 
 def slow_guessing(world: World) -> None:
     dice = world.dice
-    login = dice.variant(apps.SSH, apps.FTP, apps.MQTT, apps.OLD_SSH, apps.TELNET, apps.SSH, dice.choice(apps.LOGINS))
+    login = dice.variant(
+        apps.SSH, apps.FTP, apps.MQTT, apps.OLD_SSH, apps.TELNET, apps.MQTT, apps.SSH, dice.choice(apps.LOGINS)
+    )
     _scene(world, login, (1, dice.spread(0.5, 7)))
-
-
-def unlimited_guessing(world: World) -> None:
-    """A server that never hangs up, so that one connection is enough."""
-    dice = world.dice
-    attacker, victim = world.pair()
-    login, pause = dice.variant(apps.FTP, apps.TELNET, apps.FTP, apps.SMTP), dice.spread(0.001, 0.5)
-    login, delay = replace(login.dialect(dice), ports=login.ports[:1]), dice.choice(login.failure_delays[:3])
-    with world.attack("Dictionary Attack", [attacker], [victim]):
-        connection = login.connect(world, 0, attacker, victim)
-        for _ in range(dice.count(60, 600)):
-            login.try_password(connection.wait(pause), delay)
-        connection.close()
-    surround(world, [attacker], [victim], login.ports[0])
 
 
 def _scene(world: World, login: Login, effort: tuple[int, float] | None = None) -> None:
