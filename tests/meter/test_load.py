@@ -19,6 +19,12 @@ def test_a_spoofed_flood_does_not_flush_a_real_conversation():
     assert counters["evicted_proven"] == 0
 
 
+def test_a_full_table_lets_a_closing_connection_take_its_last_packet():
+    visit = session(5, CLIENT, 40000, SERVER, 443, step=0.02)
+    flows = flows_of(in_order(visit, spoofed_syns(0, 1200, 190)), **SMALL)
+    assert [flow.packets + flow.packets_back for flow in flows if flow.src == address(CLIENT)] == [len(visit)]
+
+
 def test_a_flood_is_sampled_and_what_is_shed_is_counted():
     metered = Metered()
     rows = metered.run(spoofed_syns(0, 100_000, 20_000))

@@ -355,13 +355,16 @@ cdef class Meter:
     cdef inline int _make_room(self, int64_t now) except -1:
         # A crowd recycles its own quarter of the table. Proven flows go only when they hold three quarters.
         cdef int32_t quarter = self.table.capacity // 4
-        cdef int queue = CROWD
+        cdef int other, queue = CROWD
         if self.table.queues[CROWD].length < quarter:
             if self.table.free != NO_SLOT:
                 return 0
-            queue = PROVEN if self.table.queues[PROVEN].length > 3 * quarter else CLOSED
-            while self.table.queues[queue].length == 0:
-                queue += 1
+            # The longest of the others, so that no flow is lost the moment that it joins a short one.
+            for other in range(PROVEN):
+                if self.table.queues[other].length > self.table.queues[queue].length:
+                    queue = other
+            if self.table.queues[PROVEN].length > 3 * quarter:
+                queue = PROVEN
         self.evicted[queue] += 1
         return self._end(self.table.queues[queue].oldest, now, self.clock.offset)
 
