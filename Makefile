@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 SHARED ?= ../shared
 CYTHON_SOURCES := $(shell find edge_agent -name '*.pyx' -o -name '*.pxd')
+# pip would compile every extension again at each install, so that is left to .venv/compiled.
+INSTALL := ROADWATCH_SKIP_EXTENSIONS=1 $(BIN)/pip install --quiet --no-build-isolation --editable
 export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: setup demo test test-slow lint bundle ablations
@@ -24,7 +26,7 @@ test-workbench: setup .venv/workbench-tools
 	WORKBENCH_REQUIRED=1 $(BIN)/pytest -m workbench tests/workbench
 
 .venv/workbench-tools: .venv/test-tools
-	$(BIN)/pip install --quiet --no-compile --no-build-isolation --editable ".[cnn,browser]"
+	$(INSTALL) ".[cnn,browser]" --no-compile
 	touch $@
 
 lint: setup
@@ -65,16 +67,16 @@ test-packaging: setup
 
 # nfstream has no wheel for some machines. The comparison then says that it is missing.
 .venv/peers: .venv/test-tools
-	-$(BIN)/pip install --quiet --no-build-isolation --editable ".[peers]" && touch $@
+	-$(INSTALL) ".[peers]" && touch $@
 
 .venv/agent: pyproject.toml setup.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade "setuptools>=77" "cython>=3.1"
-	$(BIN)/pip install --quiet --no-build-isolation --editable .
+	$(INSTALL) .
 	touch $@
 
 .venv/test-tools: .venv/agent
-	$(BIN)/pip install --quiet --no-build-isolation --editable ".[test]"
+	$(INSTALL) ".[test]"
 	touch $@
 
 .venv/compiled: .venv/agent $(CYTHON_SOURCES)

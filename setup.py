@@ -14,6 +14,7 @@ DIRECTIVES = {"language_level": 3, "cdivision": True, "wraparound": False, "auto
 extensions = [
     Extension(".".join(source.with_suffix("").parts[1:]), [str(source)], extra_compile_args=COMPILE_FLAGS)
     for source in sorted(Path("edge_agent").rglob("*.pyx"))
+    if not os.environ.get("ROADWATCH_SKIP_EXTENSIONS")  # the Makefile builds them itself, once
 ]
 
 setup(
