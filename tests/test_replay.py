@@ -85,5 +85,5 @@ def test_a_class_name_cannot_steer_the_terminal():
 
 
 def test_a_file_name_cannot_steer_the_terminal():
-    done = subprocess.run([*ROADWATCH, "replay", "a\x1b[2J.pcap"], capture_output=True, text=True)
-    assert done.stderr.startswith(r"roadwatch: a\x1b[2J.pcap: ")
+    done = subprocess.run([*ROADWATCH, "replay", "--model", "a\x1b[2J.bundle", "-"], capture_output=True, text=True)
+    assert done.stderr.startswith(r"roadwatch: a\x1b[2J.bundle: ")

@@ -25,6 +25,14 @@ def test_a_full_table_lets_a_closing_connection_take_its_last_packet():
     assert [flow.packets + flow.packets_back for flow in flows if flow.src == address(CLIENT)] == [len(visit)]
 
 
+def test_a_real_connection_has_the_same_features_beside_a_syn_flood_as_alone():
+    visits = in_order(*(session(3 + i / 2, CLIENT, 40000 + i, SERVER, 22) for i in range(6)))
+    beside = [row for row in rows_of(in_order(visits, spoofed_syns(0, 800, 100))) if row.src == address(CLIENT)]
+    alone = rows_of(in_order(visits, [tcp(8, "192.0.2.9", 9, "192.0.2.10", 9, "S")]))
+    for name in ("target_flows_recent", "target_packets_recent", "target_sources_recent", "pair_of_target_recent"):
+        assert beside[-1][name] == alone[-2][name]
+
+
 def test_a_flood_is_sampled_and_what_is_shed_is_counted():
     metered = Metered()
     rows = metered.run(spoofed_syns(0, 100_000, 20_000))

@@ -7,6 +7,7 @@ from libc.string cimport memcpy, memset
 
 cdef enum:
     SPANS = 3  # burst, recent, long
+    RECENT = 1
     LONG = 2
     COUNTERS = 24
 

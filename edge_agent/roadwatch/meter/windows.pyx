@@ -6,18 +6,19 @@ requests were never seen have contexts of their own, so that a victim's answers 
 
 cimport cython
 from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from roadwatch.meter.clock cimport SECOND, spend
 from roadwatch.meter.contexts cimport SEEN_AGAIN, context_at, create_contexts, obtain
-from roadwatch.meter.flow cimport BACK, OUT, TRAITS, Counter, Scope, Side
+from roadwatch.meter.flow cimport BACK, OUT, TRAITS, Counter, Scope, Side, has
 from roadwatch.meter.packet cimport TCP, UDP, Address
 from roadwatch.meter.table cimport NO_SLOT, Key, find, is_current, prefetch, public_hash, ref_to, requeue
-from roadwatch.meter.tally cimport COUNTERS, SPANS, tally_add, tally_add_at, tally_distinct, tally_read
+from roadwatch.meter.tally cimport COUNTERS, RECENT, SPANS, tally_add, tally_add_at, tally_distinct, tally_read
 
 
 cdef enum:
     TURNED_AWAY_SLOTS = 1 << 18
+    SWAMPED = 5  # flows for each completed handshake
     ALIKE_BYTES = 48  # room for another name and password, or a cipher block or two
 
 cdef Rate STRAY_RATE = Rate(SECOND // 4, SECOND)
@@ -223,6 +224,22 @@ cdef class Windows:
                 # A lasting flow is as good a sign of a real host as a second flow is.
                 context.used_at = now
                 requeue(&self.scopes[scope].table, flow.contexts[scope].slot, SEEN_AGAIN)
+        if has(flow, Counter.COMPLETED):
+            look_past_failed_handshakes(levels + Scope.TARGET * SPANS * COUNTERS, levels + Scope.PAIR * SPANS * COUNTERS)
+
+
+cdef inline void look_past_failed_handshakes(float* target, const float* pair) noexcept nogil:
+    # A real connection is no part of a SYN flood on its target, which must neither hide it nor get it blamed.
+    # So it sees the target as if its source were the only client.
+    cdef const float* recent = target + RECENT * COUNTERS
+    if recent[<int>Counter.FLOWS] <= SWAMPED * (1 + recent[<int>Counter.COMPLETED]):
+        return
+    cdef float held = target[<int>Counter.HELD]
+    cdef int span
+    memcpy(target, pair, SPANS * COUNTERS * sizeof(float))
+    target[<int>Counter.HELD] = held
+    for span in range(SPANS):
+        target[span * COUNTERS + Counter.HOSTS] = min(pair[span * COUNTERS + Counter.FLOWS], <float>1)
 
 
 cdef inline int lane_of(const Endpoints* ends) noexcept nogil:
