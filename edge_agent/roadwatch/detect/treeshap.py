@@ -17,10 +17,12 @@ from roadwatch.detect.model import columns_of
 from roadwatch.meter.batch import Values
 from roadwatch.meter.features import FEATURE_NAMES
 
-# Exact for paths of up to 10 distinct features.
 MAX_DEPTH = 10
-_POINTS = (1 + np.array([-0.906179845938664, -0.538469310105683, 0, 0.538469310105683, 0.906179845938664])) / 2
-_WEIGHTS = np.array([0.236926885056189, 0.478628670499366, 128 / 225, 0.478628670499366, 0.236926885056189]) / 2
+# Points, each used with both signs, and their weights. With n points, paths of 2n distinct features are exact.
+_GAUSS_LEGENDRE = {
+    4: [(0.339981043584856, 0.652145154862546), (0.861136311594053, 0.347854845137454)],
+    5: [(0.0, 64 / 225), (0.538469310105683, 0.478628670499366), (0.906179845938664, 0.236926885056189)],
+}
 
 
 def path_dtype(depth: int) -> np.dtype[np.void]:
@@ -33,18 +35,28 @@ class TreeShap:
         depth = paths["feature"].shape[1]
         if paths.dtype != path_dtype(depth) or depth > MAX_DEPTH or paths["feature"].max() >= len(features):
             raise ValueError("the table of tree paths is malformed")
-        self._paths = paths
-        self._columns = columns_of(features)
+        self._rule = [
+            ((1 + side * point) / 2, weight / 2)
+            for point, weight in _GAUSS_LEGENDRE[4 if depth <= 8 else 5]
+            for side in (-1, 1)
+        ]
+        # One contiguous row for each step, with the paths of each output side by side.
+        order = np.argsort(paths["output"], kind="stable")
+        self._outputs, self._values = paths["output"][order], paths["value"][order]
+        self._columns = columns_of(features).astype(np.uint16)[paths["feature"][order].T.copy()]
+        self._low, self._high, self._share = (paths[name][order].T.copy() for name in ("low", "high", "share"))
 
     def contributions(self, row: Values, output: int) -> NDArray[np.float64]:
         """What each of the meter's features adds to one output's margin."""
-        paths = self._paths[self._paths["output"] == output]
-        columns = self._columns[paths["feature"].T]
-        values, share = row[columns], paths["share"].T.astype(np.float64)
-        surprise = ((values > paths["low"].T) & (values <= paths["high"].T)) - share
+        own = slice(*np.searchsorted(self._outputs, [output, output + 1]))
+        columns, share = self._columns[:, own].astype(np.intp), self._share[:, own]
+        values = row.take(columns)
+        surprise = ((values > self._low[:, own]) & (values <= self._high[:, own])) - share
         integral = np.zeros_like(share)
-        for point, weight in zip(_POINTS, _WEIGHTS, strict=True):
-            factors = share + point * surprise
-            integral += weight * factors.prod(axis=0) / factors
-        credit = paths["value"] * surprise * integral
-        return np.asarray(np.bincount(columns.ravel(), credit.ravel(), len(FEATURE_NAMES)), np.float64)
+        for point, weight in self._rule:
+            factors = point * surprise
+            factors += share
+            integral += np.divide(weight * factors.prod(axis=0), factors, out=factors)
+        integral *= surprise
+        integral *= self._values[own]
+        return np.asarray(np.bincount(columns.ravel(), integral.ravel(), len(FEATURE_NAMES)), np.float64)
