@@ -104,6 +104,11 @@ def test_a_later_flood_is_not_blamed_on_the_earlier_attacker():
     ]
 
 
+def test_time_passes_safely_after_one_stray_row_has_closed_the_only_incident():
+    rows = [*(row(i, "SYN Flood") for i in range(5)), row(40, "UDP Flood", src="10.9.9.9")]
+    assert [(one.state, one.seconds) for one in reports(rows, end=9999)] == [("open", 2), ("close", 40)]
+
+
 def test_one_host_on_one_service_is_one_incident_across_families():
     rows = [row(i, "Vulnerability Scan" if i < 20 else "Connection Flood", dst_port=80) for i in range(60)]
     assert closes(rows) == [("Connection Flood", address(CLIENT), address(SERVER))]

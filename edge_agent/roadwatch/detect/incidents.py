@@ -95,7 +95,7 @@ class IncidentTracker:
             if now - stalest.latest.subject.time <= CANDIDATE_QUIET:
                 break
             del self._candidates[key]
-        while self._next_due <= now:
+        while self._cases and self._next_due <= now:
             case = min(self._cases, key=lambda case: case.due)
             if case.due <= now and case.due == case.closes_at:
                 self._close(case, case.due)
@@ -107,7 +107,6 @@ class IncidentTracker:
         self.advance(now)
         while self._cases:
             self._close(self._cases[0], now)
-        self._next_due = math.inf
 
     def _key_of(self, evidence: Evidence) -> Key | None:
         subject, family = evidence.subject, attack_class(evidence.class_name).family
