@@ -1,4 +1,4 @@
-"""What pyproject.toml cannot say: three source roots, and the compiled core."""
+"""What pyproject.toml cannot say: four source roots, and the compiled core."""
 
 import os
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
-ROOTS = {"roadwatch": "edge_agent", "roadwatch_export": "export", "roadwatch_train": "train"}
+ROOTS = {"roadwatch": "edge_agent", "roadwatch_export": "export", "roadwatch_train": "train", "roadwatch_hub": "hub"}
 # Without fused multiply-add, x86-64 and aarch64 compute the same features to the last bit.
 COMPILE_FLAGS = ["-O3", "-g0", "-Wno-unused-function", "-ffp-contract=off"]
 DIRECTIVES = {"language_level": 3, "cdivision": True, "wraparound": False, "auto_pickle": False}
@@ -27,7 +27,7 @@ extensions = [
 setup(
     packages=[package for root in ROOTS.values() for package in find_packages(root)],
     package_dir={package: f"{root}/{package}" for package, root in ROOTS.items()},
-    package_data={"": ["*.pyi", "py.typed", "*.bundle", "templates/*", "systemd/*"]},
+    package_data={"": ["*.pyi", "py.typed", "*.bundle", "templates/*", "static/*", "systemd/*"]},
     include_package_data=False,
     ext_modules=cythonize(
         extensions,

@@ -38,6 +38,7 @@ WORKSTATION_COMMANDS = {
     "export": "turn a training run into a verified bundle",
     "evaluate": "score a bundle on labelled captures, incident by incident",
     "baseline": "adapt a bundle to a site's ordinary traffic",
+    "hub": "serve the fleet's pages and API",
 }
 
 log = logging.getLogger("roadwatch")
@@ -106,7 +107,8 @@ def _module_of(name: str) -> str:
     try:
         return str(entry_points(group=ENTRY_POINTS)[name].load().__name__)
     except ModuleNotFoundError as error:
+        whose, extra = ("hub's", "hub") if name == "hub" else ("workstation's", "train")
         raise InputError(
-            f"{name} needs the workstation's packages ({error.name} is missing): "
-            "run `pip install '.[train]'` in the roadwatch checkout"
+            f"{name} needs the {whose} packages ({error.name} is missing): "
+            f"run `pip install '.[{extra}]'` in the roadwatch checkout"
         ) from error

@@ -1,0 +1,1 @@
+"""The hub: one place to see, judge and update a fleet of units."""
