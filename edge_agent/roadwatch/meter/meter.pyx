@@ -4,8 +4,9 @@ Timers fire in order of packet time, before the first packet that is not earlier
 packets are batched. native.pyx and cic/meter.pyx say where flows begin and end, and when they have rows.
 """
 
-from libc.stdint cimport INT64_MAX, uint8_t
+from libc.stdint cimport INT64_MAX
 
+from roadwatch.decode.batch cimport first_packet
 from roadwatch.decode.packet cimport FIN, KIND_IP, RST, SYN, TCP, UDP, Tunnel
 from roadwatch.meter.clock cimport LONGEST_SILENCE, SECOND, Rate, clock_read, spend, stamp_of_start
 from roadwatch.meter.flows.conversation cimport (
@@ -22,8 +23,6 @@ from roadwatch.meter.intake.early_replies cimport may_hold
 from roadwatch.meter.rows cimport next_subject
 from roadwatch.meter.table cimport NO_SLOT, bucket_of, insert, prefetch, remove, requeue
 from roadwatch.meter.windows.ip cimport Context, Target, as_target
-
-from roadwatch.decode.packet import PACKET
 
 
 cdef enum:
@@ -68,11 +67,8 @@ cdef class Meter:
         return self.clock.offset
 
     def feed(self, packets):
-        if packets.dtype != PACKET:
-            raise TypeError("expected an array of PACKET records")
-        cdef const uint8_t[::1] memory = packets.view("u1")
         cdef Py_ssize_t index, count = len(packets)
-        cdef const Packet* first = <const Packet*>&memory[0] if count else NULL
+        cdef const Packet* first = first_packet(packets)
         cdef const Packet* packet
         cdef int64_t now, offset
         cdef bint mends_order = self.early is not None
