@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
-from roadwatch.base.memory import enforced_cap
+from roadwatch.base.memory import enforced_cap, tidy_after_loading
+from roadwatch.models.bundle import load_bundle
 
 
 @pytest.mark.parametrize(
@@ -18,3 +20,12 @@ def test_the_memory_cap_is_read_from_the_kernel(tmp_path, own, file, content, ca
     (tmp_path / file).write_text(content)
     (tmp_path / "own").write_text(own)
     assert enforced_cap(tmp_path, tmp_path / "own") == cap
+
+
+def test_models_load_and_score_as_before_once_their_code_is_unmapped():
+    bundle = load_bundle()
+    rows = bundle.as_metered(np.array(bundle.manifest.self_test["rows"], np.float32))
+    before = bundle.classifier(rows)
+    tidy_after_loading()
+    assert np.array_equal(bundle.classifier(rows), before)
+    assert np.array_equal(load_bundle().classifier(rows), before)

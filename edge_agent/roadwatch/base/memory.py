@@ -30,9 +30,23 @@ def return_freed_memory() -> None:
         libc.malloc_trim(0)
 
 
-def collect_garbage() -> None:
+def tidy_after_loading() -> None:
+    """Free what loading a bundle left behind."""
     gc.collect()
     return_freed_memory()
+    if sys.platform == "linux":
+        _unmap_code_pages("onnxruntime")
+
+
+def _unmap_code_pages(library: str) -> None:
+    """Loading a model takes far more of onnxruntime's code than running it. Pages in use come back by themselves."""
+    import psutil
+
+    for area in psutil.Process().memory_maps(grouped=False):
+        is_as_on_disk = "w" not in area.perms and not area.anonymous and not area.swap  # or relocations would be lost
+        if library in Path(area.path).name and is_as_on_disk:
+            start, end = (int(address, 16) for address in area.addr.split("-"))
+            ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
 
 
 def enforced_cap(cgroups: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")) -> int | None:

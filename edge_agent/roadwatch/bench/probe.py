@@ -14,6 +14,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from roadwatch.base.memory import tidy_after_loading
 from roadwatch.bench.agent import load_agent
 from roadwatch.capture.files import read_frames
 from roadwatch.capture.frames import Frames
@@ -35,6 +36,7 @@ BATCH_CALLS = 200
 
 def main(job: dict[str, Any]) -> None:
     chosen, config = load_agent(job["model"], job["config"])
+    tidy_after_loading()
     new_detector = partial(Detector, chosen.bundle, host=config.host, limits=config.limits)
     detector = None if job["task"] == "inference" else new_detector()
     print(flush=True)

@@ -73,7 +73,7 @@ class Agent:
         self._setup = self._first_setup()
         self._interfaces = InterfaceWatcher()
         self._announce_bundle()
-        memory.collect_garbage()  # before the tables are made, or it would add to the peak
+        memory.tidy_after_loading()  # before the tables are made, or it would add to the peak
         self._detector = Detector(
             self._chosen.bundle, screen=self._own.hide, is_own=self._own.owns, **self._setup.config.detection()
         )
@@ -141,7 +141,7 @@ class Agent:
         with self._changing:
             chosen = installed_bundle(self._options.layout, self._chosen)
             self._loop_calls.ask(lambda: self._swap(chosen))
-            memory.collect_garbage()
+            memory.tidy_after_loading()
             return {"id": chosen.bundle.id, "source": chosen.source, "refusals": chosen.refusals}
 
     def _follow_store(self) -> None:
