@@ -10,6 +10,7 @@ LONGEST_SPAN = LONGEST_SILENCE // 2
 
 # CICFlowMeter as it was in February 2018, from June 2020, and in the fork of 2022.
 NATIVE, CIC_LEGACY, CIC_2020, CIC_FIXED = DIALECTS = "roadwatch", "cic-legacy", "cic-2020", "cic-fixed"
+NO_METER = "table"  # in a bundle that scores only tables, since the meter lacks its columns
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class FlowRules:
     hours_window: ClassVar[float] = 4 * 3600
 
     def __post_init__(self) -> None:
-        if self.dialect not in DIALECTS:
+        if self.dialect not in (*DIALECTS, NO_METER):
             raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}")
         if not (isinstance(self.lone_packets, bool) and isinstance(self.link_rows, bool)):
             raise ValueError("lone_packets and link_rows must be true or false")
