@@ -9,6 +9,7 @@ from roadwatch.base.budgets import MIB
 from roadwatch.cli import main
 from roadwatch.meter.settings import FlowRules
 from roadwatch.tables.flows import columns_for
+from roadwatch.tables.inputs import Inputs
 from roadwatch.tables.reader import open_table
 from roadwatch.tables.rows import MAX_ROW_CHARACTERS
 from roadwatch_train.data.tables.files import cell_batches, find_header
@@ -52,7 +53,7 @@ def test_a_row_without_end_is_refused_in_fixed_memory(tmp_path, caplog, command,
 def test_long_rows_make_small_batches(tmp_path):
     path = tmp_path / "flows.csv"
     path.write_text("packets,note\n" + f"1,{'x' * 100_000}\n" * 240)
-    with open_table(path, ["packets"], undefined_is_zero=False) as table:
+    with open_table(path, Inputs(["packets"])) as table:
         rows, peak = peak_bytes(lambda: sum(len(batch.lines) for batch in table.batches()))
     assert rows == 240
     assert peak < 12 * MIB

@@ -3,13 +3,19 @@
 import csv
 import gzip
 import io
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
+from roadwatch import api
 from roadwatch.bench import workloads
 from roadwatch.cli import main
+from roadwatch.errors import InputError
 from roadwatch.models.bundle import load_bundle
 from roadwatch_export.bundle.pack import revised
 from roadwatch_export.stored.run import FrozenRun
@@ -117,3 +123,57 @@ def test_the_output_of_flows_is_scored_by_the_packaged_bundle(table, score, capl
     assert any(row["class"] != "Benign" for row in scored)
     score(write_table(table, [flows[0] | {load_bundle().manifest.features[0]: "inf"}]), None, code=2)
     assert "'inf' is not a finite number" in caplog.text
+
+
+@pytest.mark.parametrize("packed", [bytes, gzip.compress], ids=["plain", "gzip"])
+def test_standard_input_is_scored_as_the_file_is(table, score, packed):
+    command = [sys.executable, "-m", "roadwatch", "score", "-", "--model", BUNDLE]
+    printed = subprocess.run(command, input=packed(table.read_bytes()), capture_output=True, check=True).stdout
+    assert list(csv.DictReader(printed.decode().splitlines())) == score(table)
+
+
+def test_parquet_is_scored_as_the_same_csv_is(table, score, caplog):
+    pl.read_csv(table).write_parquet(parquet := table.with_suffix(".parquet"))
+    assert verdicts(score(parquet)) == verdicts(score(table))
+    parquet.write_bytes(parquet.read_bytes()[:200])
+    score(parquet, code=2)
+    assert "flows.parquet: cannot be read as a table" in caplog.text
+
+
+def test_plain_and_odd_batches_in_turn_keep_their_lines(table, score):
+    lines = written(ROWS * 120).splitlines(keepends=True)
+    table.write_text("".join([*lines[:1024], '"a\nb"' + lines[1024][lines[1024].index(",") :], "\n", *lines[1025:]]))
+    scored = score(table)
+    assert verdicts(scored) == verdicts(score(write_table(table, ROWS))) * 120
+    assert [int(row["line"]) for row in scored] == [*range(2, 1025), 1026, *range(1028, 3604)]
+
+
+def as_pandas(rows):
+    return pytest.importorskip("pandas").DataFrame(rows)
+
+
+def as_text(rows):
+    return ({OTHER_NAMES.get(name, name): str(cell) for name, cell in row.items()} for row in rows)
+
+
+@pytest.mark.parametrize("form", [list, as_text, pl.DataFrame, as_pandas])
+def test_the_api_gives_the_commands_scores_and_reasons_for_attacks(table, score, form):
+    items = json.loads(json.dumps(api.score(form(ROWS), BUNDLE), allow_nan=False))
+    printed = [(row["class"], float(row["score"]), float(row["anomaly_score"])) for row in score(table)]
+    assert [(item["class"], item["score"], item["anomaly_score"]) for item in items] == printed
+    assert [bool(item["reasons"]) for item in items] == [item["class"] != "Benign" for item in items]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([ROWS[0], {"Flow Duration": 1}], "row 1 lacks 8 of the bundle's 9 columns"),
+        ([ROWS[0], ROWS[0] | {"Flow Duration": "long"}], "row 1, column 'Flow Duration': 'long' is not a number"),
+        ([ROWS[0] | {"Flow Duration": [1]}], "row 0, column 'Flow Duration'"),
+        ([ROWS[0], 7], "row 1 is no dictionary"),
+        (ROWS[0], "these are a dict"),
+    ],
+)
+def test_the_api_names_a_bad_row(rows, message):
+    with pytest.raises(InputError, match=message):
+        api.score(rows, BUNDLE)

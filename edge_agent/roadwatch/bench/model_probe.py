@@ -33,7 +33,7 @@ def main(folder: Path) -> None:
     return_freed_memory()
     floor = psutil.Process().memory_info().rss
     # A float model is measured however large it is.
-    bundle = parse_bundle((folder / "bundle").read_bytes(), "the bundle", most_bytes=sys.maxsize)
+    bundle = parse_bundle((folder / "bundle").read_bytes(), "the bundle", most_bytes=sys.maxsize, for_tables=True)
     load_peak = peak_rss()
     with suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")  # Linux forgets the peak

@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     path = args.bundle or DEFAULT_BUNDLE
     content = read_bundle(path)
-    bundle, dates = parse_bundle(content, str(path)), dates_of(content, str(path))
+    bundle, dates = parse_bundle(content, str(path), for_tables=True), dates_of(content, str(path))
     if args.json:
         fields = {name: value for name, value in bundle.manifest.to_fields().items() if name != "self_test"}
         print(json.dumps({"id": bundle.id, "dates": dates and dates._asdict(), **fields}, indent=1))
@@ -44,6 +44,8 @@ def describe(bundle: Bundle, dates: Dates | None = None) -> str:
         "Baseline": "adapted to a site" if manifest.baseline else "none",
         "Trained on": _training_data(provenance["data"]) if "data" in provenance else "not recorded",
     }
+    if manifest.table:
+        facts["Flows"] = f"none: it only scores tables, since {manifest.table['obstacle']}"
     if dates and dates.bundle:
         facts["Age"] = str(dates)
     lines = [f"{name:<12}{printable(text)}" for name, text in facts.items()]

@@ -19,11 +19,12 @@ from roadwatch.errors import InputError
 from roadwatch.meter.batch import Values
 from roadwatch.meter.dialects import features_for
 from roadwatch.meter.features import DEFINITION_VERSION, Feature
-from roadwatch.meter.settings import DIALECTS, NATIVE, FlowRules
+from roadwatch.meter.settings import DIALECTS, NATIVE, NO_METER, FlowRules
 from roadwatch.models.baseline_limits import BaselineLimits, limits_of
 from roadwatch.models.graph_check import check_graph
 from roadwatch.models.manifest import CLASSIFIER, FORMAT_VERSION, ROLE_WORDS, ROLES, Manifest, unknown_keys
 from roadwatch.models.session import Model, columns_of
+from roadwatch.models.table_bundles import table_features
 from roadwatch.models.treeshap import TreeShap
 
 DEFAULT_BUNDLE = Path(__file__).parents[1] / "default.bundle"
@@ -47,8 +48,11 @@ class Bundle:
 
     def as_metered(self, inputs: Values) -> Values:
         """Rows of just the manifest's features, laid out as the meter's are."""
-        values = np.zeros((len(inputs), len(self.features)), np.float32)
-        values[:, columns_of(self.manifest.features, [feature.name for feature in self.features])] = inputs
+        metered = [feature.name for feature in self.features]
+        if metered == self.manifest.features:
+            return inputs
+        values = np.zeros((len(inputs), len(metered)), np.float32)
+        values[:, columns_of(self.manifest.features, metered)] = inputs
         return values
 
     def usual_row(self, row: Values) -> Values:
@@ -72,10 +76,10 @@ def _is_bundle(file: BinaryIO) -> bool:
 BUNDLE_FILE = FileKind("a bundle", _is_bundle)
 
 
-def load_bundle(path: str | os.PathLike[str] | None = None) -> Bundle:
+def load_bundle(path: str | os.PathLike[str] | None = None, *, for_tables: bool = False) -> Bundle:
     """The packaged bundle unless `path` is given."""
     path = Path(path or DEFAULT_BUNDLE)
-    return parse_bundle(read_bundle(path), str(path))
+    return parse_bundle(read_bundle(path), str(path), for_tables=for_tables)
 
 
 def read_bundle(path: Path) -> bytes:
@@ -85,9 +89,12 @@ def read_bundle(path: Path) -> bytes:
     return content
 
 
-def parse_bundle(content: bytes, name: str, most_bytes: int = MAX_BYTES) -> Bundle:
+def parse_bundle(content: bytes, name: str, most_bytes: int = MAX_BYTES, *, for_tables: bool = False) -> Bundle:
+    """Unless it is wanted `for_tables`, a bundle that cannot run on packets is refused."""
     try:
         bundle = _parse(content, most_bytes)
+        if (table := bundle.manifest.table) and not for_tables:
+            raise InputError(f"it cannot run on packets, and only scores tables: {table['obstacle']}")
     except InputError as error:
         raise InputError(f"{name}: {str(error)[:400]}") from error  # it may quote the manifest
     except Exception as error:  # zipfile, json, numpy and onnxruntime have no common kind of error
@@ -104,7 +111,7 @@ def _parse(content: bytes, most_bytes: int) -> Bundle:
         raise InputError(f"a manifest may be at most {MAX_MANIFEST_BYTES // MIB} MiB")
     manifest_bytes = _unpack(archive, MANIFEST)
     manifest = _parse_manifest(manifest_bytes)
-    features = features_for(manifest.rules)
+    features = table_features(manifest.table, manifest.features) if manifest.table else features_for(manifest.rules)
     metered = [feature.name for feature in features]
 
     def member(name: str) -> bytes:
@@ -147,7 +154,9 @@ def _parse_manifest(text: bytes) -> Manifest:
         )
     if unknown := unknown_keys(fields):
         raise InputError(f"its manifest has the key {unknown[0]!r}, which needs a newer roadwatch")
-    if (dialect := fields["rules"].get("dialect", NATIVE)) not in DIALECTS:
+    if (dialect := fields["rules"].get("dialect", NATIVE)) == NO_METER:
+        return Manifest.from_fields(fields)
+    if dialect not in DIALECTS:
         raise InputError(f"its dialect must be one of {', '.join(DIALECTS)}; {dialect!r} needs a newer roadwatch")
     metered = {feature.name for feature in features_for(FlowRules(**fields["rules"]))}
     if unknown := sorted(set(fields["features"]) - metered):

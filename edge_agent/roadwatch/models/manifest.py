@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass
 from itertools import pairwise
 from typing import Any
 
-from roadwatch.meter.settings import FlowRules
+from roadwatch.meter.settings import NO_METER, FlowRules
+from roadwatch.models.table_bundles import check_table
 
 FORMAT_VERSION = 1
 BENIGN = "Benign"
@@ -56,6 +57,7 @@ class Manifest:
     tolerance: float = EXACT  # of the self-test; 8-bit arithmetic rounds differently on other processors
     baseline: dict[str, Any] | None = None  # what `roadwatch baseline` learnt of a site
     confidence: ConfidenceMap | None = None  # without it, an alert's confidence is the bare score
+    table: dict[str, Any] | None = None  # why it cannot run on packets, and how to read its columns of text
     format: int = FORMAT_VERSION
 
     def __post_init__(self) -> None:
@@ -73,14 +75,17 @@ class Manifest:
             raise ValueError("the provenance must be an object")
         if self.confidence is not None and not _is_rising_map(self.confidence):
             raise ValueError(f"confidence must be 2 to {MOST_POINTS} rising pairs of numbers, from 0 to under 1")
+        if self.table is not None or self.rules.dialect == NO_METER:
+            check_table(self.table, self.features, self.rules)
         for name in self.features:
             if [math.isfinite(value) for value in self.usual.get(name, ())] != [True] * 3:
                 raise ValueError(f"no usual values for {name!r}")
 
     def to_fields(self) -> dict[str, Any]:
         fields = asdict(self) | {"thresholds": self.thresholds.to_fields()}
-        if self.confidence is None:
-            del fields["confidence"]  # which roadwatch 0.1.0 would refuse
+        for name in ("confidence", "table"):
+            if fields[name] is None:
+                del fields[name]  # which an earlier roadwatch would refuse
         return fields
 
     def to_json(self) -> bytes:

@@ -32,6 +32,20 @@ _SAME_WORD = {
     **{"cwe": "cwr", "class": "label", "start": "timestamp"},
 }
 _ABBREVIATED = {"TotLen Fwd Pkts": "Total Length of Fwd Packet", "TotLen Bwd Pkts": "Total Length of Bwd Packet"}
+# What other meters call the columns that say whose flow a row is: UNSW-NB15, the NF sets, Zeek, and Argus.
+_IDENTIFYING = {
+    SRC_IP: ("srcip", "ipv4 src addr", "id orig h", "saddr", "srcaddr", "src addr", "ip src"),
+    SRC_PORT: ("sport", "l4 src port", "id orig p"),
+    DST_IP: ("dstip", "ipv4 dst addr", "id resp h", "daddr", "dstaddr", "dst addr", "ip dst"),
+    DST_PORT: ("dsport", "l4 dst port", "id resp p", "dport"),
+    TIME: ("stime", "flow start milliseconds", "ts", "starttime", "start time", "datetime"),
+}
+_AS_IN_EVENTS = {SRC_IP: "src_ip", SRC_PORT: "src_port", DST_IP: "dest_ip", DST_PORT: "dest_port", TIME: "start"}
+
+
+def plain_name(name: str) -> str:
+    """The same whatever the letter case, and whatever parts the words."""
+    return " ".join(re.split(r"[\s_.-]+", name.casefold())).strip()
 
 
 def words(name: str) -> tuple[str, ...]:
@@ -56,3 +70,18 @@ def standard_names(header: list[str]) -> list[str]:
     cic = [_CIC.get(_key(name.strip().removesuffix(".1"))) for name in header]
     known = max(cic, own, key=lambda names: sum(name is not None for name in names))
     return [standard or name.strip() for standard, name in zip(known, header, strict=True)]
+
+
+def identifying_names(header: list[str]) -> dict[str, int]:
+    """The places of the addresses, ports and start, by their standard names, in any meter's table."""
+    standard, plain = standard_names(header), [plain_name(cell) for cell in header]
+    found = {
+        name: [at for at in range(len(header)) if standard[at] == name or plain[at] in others]
+        for name, others in _IDENTIFYING.items()
+    }
+    return {name: places[0] for name, places in found.items() if places}
+
+
+def identifying_places(header: list[str]) -> dict[str, int]:
+    """The same, by the names that `flows` and `score` write."""
+    return {_AS_IN_EVENTS[name]: at for name, at in identifying_names(header).items()}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
-UNDEFINED = {"", "na", "n/a", "null", "none", "-", "#n/a", "#name?", "#num!", "#div/0!", "#value!", "∞", "-∞"}
+UNDEFINED = {"", "na", "n/a", "null", "none", "<na>", "-", "#n/a", "#name?", "#num!", "#div/0!", "#value!", "∞", "-∞"}
 SPACERS = " '\u2019\u00a0\u202f"
 WRITTEN_WITH = {
     mark: re.compile(rf"^[-+]?(\d*|[1-9]\d{{0,2}}([{grouping}]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?$")

@@ -1,149 +1,165 @@
-"""Reads the named columns of a CSV flow table, a batch of rows at a time."""
+"""Reads a model's inputs from a CSV or Parquet table, a batch of rows at a time."""
 
 import csv
 import gzip
 import io
 import itertools
+import sys
 import zlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TextIO, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from roadwatch.errors import InputError
 from roadwatch.meter.batch import Values
-from roadwatch.tables.columns import DST_IP, DST_PORT, SRC_IP, SRC_PORT, TIME, standard_names
-from roadwatch.tables.numbers import decimal_mark, to_number
+from roadwatch.tables import parquet
+from roadwatch.tables.header import TITLE_LINES, Header, possible_headers
+from roadwatch.tables.inputs import CellReader, Inputs
+from roadwatch.tables.records import BATCH_ROWS, frame_column
 from roadwatch.tables.rows import RowReader
 
-SEPARATORS = ",;\t|"
-TITLE_LINES = 30  # at most, above the header
-BATCH_ROWS = 1024
+STANDARD_INPUT = Path("-")
+GZIP_MAGIC = b"\x1f\x8b"
 BATCH_CHARACTERS = 4 << 20  # only very long rows come to this first
 TOTALS = ("total", "totals", "grand total", "sum")  # a spreadsheet's last row, which is no flow
-IDENTIFIERS = {SRC_IP: "src_ip", SRC_PORT: "src_port", DST_IP: "dest_ip", DST_PORT: "dest_port", TIME: "start"}
 
 
 class Batch(NamedTuple):
-    lines: Sequence[int]
-    identities: list[list[str]]  # the cells of `Table.identifiers`
+    lines: Sequence[int]  # in a Parquet file, the rows from 1
+    texts: list[list[str]]  # the cells of each column that was asked for
     values: Values
 
 
-class Table:
-    def __init__(self, file: TextIO, features: Sequence[str], undefined_is_zero: bool) -> None:
-        self._reader, self._features, self._undefined_is_zero = RowReader(file), features, undefined_is_zero
-        self._separator, self._header = _find_header(self._reader, features)
-        names = standard_names(self._header)
-        self._columns = [names.index(name) for name in features]
-        used = ((names.index(name), at) for at, name in enumerate(names) if name in features)
-        self._copies = [(first, at) for first, at in used if first != at]
-        self._identifying = [names.index(name) for name in IDENTIFIERS if name in names]
-        self._mark: str | None = None
-        self.identifiers = [title for name, title in IDENTIFIERS.items() if name in names]
-        self.zeroed: Counter[str] = Counter()  # by feature
+class CsvTable:
+    def __init__(self, file: TextIO, inputs: Inputs) -> None:
+        self._reader = RowReader(file)
+        self._header = _find_header(self._reader, inputs)
+        self.names = self._header.cells
+        self.cells = CellReader(inputs, self.names, "line", self._header.separator)
 
-    def batches(self) -> Iterator[Batch]:
-        rows = self._rows()
-        while batch := list(self._next_batch(rows)):
-            lines = [line for line, _ in batch]
-            identities = [[row[at].strip() for at in self._identifying] for _, row in batch]
-            yield Batch(lines, identities, self._values(lines, [[row[at] for at in self._columns] for _, row in batch]))
+    def batches(self, text_at: Sequence[int] = ()) -> Iterator[Batch]:
+        """`text_at` are the places in the header of the columns to hand over as text."""
+        reader, header = self._reader, self._header
+        while lines := reader.next_lines(BATCH_ROWS, BATCH_CHARACTERS):
+            if header.has_comments or header.has_gaps:
+                lines = list(map(header.tidied, lines))
+            last = reader.line
+            if batch := self._plain_batch(lines, range(last - len(lines) + 1, last + 1), text_at):
+                yield batch
+                continue
+            reader.put_back(lines)
+            if rows := dict(self._rows(last)):
+                numbers, columns = list(rows), list(zip(*rows.values(), strict=False))
+                values = self.cells.values(numbers, columns.__getitem__)
+                yield Batch(numbers, [[cell.strip() for cell in columns[at]] for at in text_at], values)
 
-    def _next_batch(self, rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
-        end = self._reader.characters + BATCH_CHARACTERS
-        for row in itertools.islice(rows, BATCH_ROWS):
-            yield row
-            if self._reader.characters >= end:
+    def _plain_batch(self, lines: list[str], numbers: range, text_at: Sequence[int]) -> Batch | None:
+        """Several times as quick as `_rows`, where the lines are as a program writes them."""
+        cells, separator = self.cells, self._header.separator
+        gaps = len(self.names) - 1
+        if not (cells.has_decimal_points and cells.numeric_at):
+            return None
+        if any('"' in line or line.count(separator) != gaps for line in lines):
+            return None
+        last_text = max([0, *text_at, *cells.text_at.values(), *itertools.chain(*cells.copies)])
+        rows = [line.split(separator, last_text + 1) for line in lines]
+        if any(map(_is_total, rows)) or any(row[one] != row[other] for one, other in cells.copies for row in rows):
+            return None
+        try:
+            values = np.loadtxt(lines, np.float32, None, separator, usecols=cells.numeric_at, ndmin=2)
+        except ValueError:
+            return None
+        if len(values) != len(lines) or not (cells.inputs.undefined_is_zero or np.isfinite(values).all()):
+            return None
+        if cells.mark is None and (values != values.round()).any():
+            cells.mark = "."
+
+        def column(at: int) -> list[str]:
+            return [row[at].strip() for row in rows]
+
+        return Batch(numbers, list(map(column, text_at)), cells.completed(values, numbers, column))
+
+    def _rows(self, last_line: int) -> Iterator[tuple[int, list[str]]]:
+        names, reader = self.names, self._reader
+        width = max(at for at, name in enumerate(names) if name.strip()) + 1
+        first = [*self.cells.numeric_at, *self.cells.text_at.values()][0]
+        for row in reader.rows(self._header.separator, strict=True):
+            if any(map(str.strip, row)) and not _is_total(row):
+                if len(row) < width or any(map(str.strip, row[len(names) :])):
+                    raise InputError(f"line {reader.line} has {len(row)} cells, and the header has {width}")
+                if row[first].strip() != names[first].strip():  # joined files repeat their header
+                    yield reader.line, row
+            if reader.line >= last_line:
                 return
 
-    def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        width = max(at for at, name in enumerate(self._header) if name.strip()) + 1
-        first = self._columns[0]
-        for row in self._reader.rows(self._separator, strict=True):
-            line = self._reader.line
-            if not any(map(str.strip, row)) or row[0].strip().casefold() in TOTALS:
-                continue
-            if len(row) < width or any(map(str.strip, row[len(self._header) :])):
-                raise InputError(f"line {line} has {len(row)} cells, and the header has {width}")
-            if row[first].strip() == self._header[first].strip():
-                continue  # joined files repeat their header
-            for one, other in self._copies:
-                if row[one].strip() != row[other].strip():
-                    raise InputError(f"line {line}: the two columns named {self._header[one].strip()!r} differ")
-            yield line, row
 
-    def _values(self, lines: list[int], cells: list[list[str]]) -> Values:
-        with np.errstate(over="ignore"):
-            values = self._numbers(lines, cells).astype(np.float32)
-        undefined = ~np.isfinite(values)
-        for row, column in np.argwhere(undefined):
-            if not self._undefined_is_zero:
-                raise self._fault(lines[row], column, cells[row][column], "is not a finite number")
-            self.zeroed[self._features[column]] += 1
-        values[undefined] = 0
-        return values
+class ParquetTable:
+    def __init__(self, path: Path, inputs: Inputs) -> None:
+        self._path = path
+        self.names = parquet.column_names(path)
+        self.cells = CellReader(inputs, self.names, "row")
 
-    def _numbers(self, lines: list[int], cells: list[list[str]]) -> NDArray[np.float64]:
-        self._mark = self._mark or decimal_mark(itertools.chain.from_iterable(cells))
-        if self._mark == "." or (self._mark is None and self._separator == ","):
-            with suppress(ValueError):
-                return np.array(cells, np.float64)
-        numbers = np.empty((len(cells), len(self._features)))
-        for row, column in np.ndindex(numbers.shape):
-            cell = cells[row][column]
-            try:
-                numbers[row, column] = to_number(cell, self._mark, self._separator)
-            except ValueError as error:
-                raise self._fault(lines[row], column, cell, str(error)) from None
-        return numbers
-
-    def _fault(self, line: int, column: int, cell: str, why: str) -> InputError:
-        return InputError(f"line {line}, column {self._header[self._columns[column]].strip()!r}: {cell[:40]!r} {why}")
-
-
-def open_unpacked(path: Path) -> BinaryIO:
-    return cast(BinaryIO, gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
-
-
-def open_text(path: Path) -> TextIO:
-    return io.TextIOWrapper(open_unpacked(path), encoding="utf-8-sig", errors="replace", newline="")
+    def batches(self, text_at: Sequence[int] = ()) -> Iterator[Batch]:
+        done = 0
+        for frame in parquet.frames(self._path):
+            numbers = range(done + 1, (done := done + len(frame)) + 1)
+            texts = [frame.to_series(at).cast(str).fill_null("").str.strip_chars().to_list() for at in text_at]
+            yield Batch(numbers, texts, self.cells.values(numbers, partial(frame_column, frame)))
 
 
 @contextmanager
-def open_table(path: Path, features: Sequence[str], *, undefined_is_zero: bool) -> Iterator[Table]:
-    """`undefined_is_zero` is for CICFlowMeter, which divides by a duration of zero."""
+def open_unpacked(path: Path) -> Iterator[BinaryIO]:
+    is_piped = path == STANDARD_INPUT
+    with open(sys.stdin.fileno() if is_piped else path, "rb", closefd=not is_piped) as file:
+        start = file.peek()
+        if start.startswith(parquet.MAGIC + b"\x15"):
+            raise InputError("is Parquet, which is read only from a file whose name ends in .parquet")
+        yield cast(BinaryIO, gzip.open(file)) if start.startswith(GZIP_MAGIC) else file  # noqa: SIM115
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    with open_unpacked(path) as file, io.TextIOWrapper(file, "utf-8-sig", "replace", newline="") as text:
+        yield text
+
+
+@contextmanager
+def naming_faults(path: Path, *others: type[Exception]) -> Iterator[None]:
+    name = "standard input" if path == STANDARD_INPUT else path
+    faults: tuple[type[Exception], ...] = (csv.Error, gzip.BadGzipFile, EOFError, zlib.error, *others)
     try:
-        with open_text(path) as file:
-            yield Table(file, features, undefined_is_zero)
+        yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except (csv.Error, gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: cannot be read as a table ({error})") from error
+        raise InputError(f"{name}: {error}") from error
+    except faults as error:
+        raise InputError(f"{name}: cannot be read as a table ({str(error).splitlines()[0][:200]})") from error
 
 
-def _find_header(reader: RowReader, features: Sequence[str]) -> tuple[str, list[str]]:
-    """The first line that names every feature also shows the separator."""
-    missing = list(features)
+@contextmanager
+def open_table(path: Path, inputs: Inputs) -> Iterator[CsvTable | ParquetTable]:
+    with naming_faults(path):
+        if parquet.is_parquet(path):
+            yield ParquetTable(path, inputs)
+        else:
+            with open_text(path) as file:
+                yield CsvTable(file, inputs)
+
+
+def _is_total(row: list[str]) -> bool:
+    return row[0].strip().casefold() in TOTALS
+
+
+def _find_header(reader: RowReader, inputs: Inputs) -> Header:
+    """The first line that names every column also shows the separator."""
+    most: dict[str, list[int]] = {}
     for line in itertools.islice(reader, TITLE_LINES):
-        if "\0" in line:
-            raise InputError('is not UTF-8 text; save the table as "CSV UTF-8"')
-        for separator in SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            names = set(standard_names(cells))
-            missing = min(missing, [name for name in features if name not in names], key=len)
-            if not missing:
-                return separator, cells
-    if not reader.line:
-        raise InputError("is empty")
-    if len(missing) == len(features):
-        raise InputError(
-            f"has none of the bundle's columns, such as {missing[0]!r}; "
-            "a bundle scores only the kind of table that it was trained on"
-        )
-    listed = ", ".join(map(repr, missing[:5])) + ", ..." * (len(missing) > 5)
-    raise InputError(f"lacks {len(missing)} of the bundle's {len(features)} columns: {listed}")
+        for header in possible_headers(line, reader.line):
+            most = max(most, inputs.places(header.cells), key=len)
+            if len(most) == len(inputs.columns):
+                reader.put_back([line] * (reader.line - header.line))
+                return header
+    raise inputs.lack(most) if reader.line else InputError("is empty")

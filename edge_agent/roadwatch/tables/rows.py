@@ -1,6 +1,7 @@
 """The lines and rows of a CSV file, which may be no table at all and never end its line."""
 
 import csv
+from collections import deque
 from collections.abc import Iterator
 from typing import TextIO
 
@@ -17,6 +18,7 @@ class RowReader:
 
     def __init__(self, file: TextIO) -> None:
         self._file = file
+        self._put_back: deque[str] = deque()
         self.line = 0  # the number of the last one read
         self.characters = 0  # read so far
         self._end_row()
@@ -25,6 +27,21 @@ class RowReader:
         for line in self._lines():
             self._end_row()
             yield line
+
+    def next_lines(self, most: int, most_characters: int) -> list[str]:
+        lines, end = [], self.characters + most_characters
+        for line in self:
+            lines.append(line)
+            if len(lines) == most or self.characters >= end:
+                break
+        return lines
+
+    def put_back(self, lines: list[str]) -> None:
+        """The last lines that were read, to be read again."""
+        self._put_back.extendleft(reversed(lines))
+        self.line -= len(lines)
+        self.characters -= sum(map(len, lines))
+        self._end_row()
 
     def rows(self, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
         # The limit is on a row and not a line, since quotes let one row take any number of lines.
@@ -39,7 +56,7 @@ class RowReader:
         return (dict.fromkeys(header, "") | dict(zip(header, row, strict=False)) for row in rows)
 
     def _lines(self) -> Iterator[str]:
-        while line := self._file.readline(MAX_ROW_CHARACTERS + 1):
+        while line := self._put_back.popleft() if self._put_back else self._file.readline(MAX_ROW_CHARACTERS + 1):
             self.line += 1
             self.characters += len(line)
             if self.characters > self._row_limit:

@@ -4,6 +4,7 @@ import pytest
 
 from roadwatch.errors import InputError
 from roadwatch.tables import reader
+from roadwatch.tables.inputs import Inputs
 from roadwatch_train.data.tables import files
 from roadwatch_train.data.tables.reading import read_tables
 from support.flow_tables import FEATURES, flow_rows, write_table
@@ -18,7 +19,7 @@ def as_trained(path):
 
 
 def as_scored(path):
-    with reader.open_table(path, [COLUMN], undefined_is_zero=False) as table:
+    with reader.open_table(path, Inputs([COLUMN])) as table:
         return [value for batch in table.batches() for value in batch.values[:, 0].tolist()]
 
 

@@ -13,7 +13,8 @@ import numpy as np
 import polars as pl
 
 from roadwatch.errors import InputError
-from roadwatch.tables.reader import SEPARATORS, TITLE_LINES, open_text, open_unpacked
+from roadwatch.tables.header import SEPARATORS, TITLE_LINES
+from roadwatch.tables.reader import open_text, open_unpacked
 from roadwatch.tables.rows import MAX_ROW_CHARACTERS, LongRowError, RowReader
 
 SUFFIXES = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".parquet")

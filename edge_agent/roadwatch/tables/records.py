@@ -1,0 +1,54 @@
+"""A model's inputs from rows that are already in memory: dictionaries, or a pandas or polars data frame."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from itertools import groupby, islice
+from typing import Any
+
+from roadwatch.errors import InputError
+from roadwatch.meter.batch import Values
+from roadwatch.tables.inputs import CellReader, Cells, Inputs
+
+BATCH_ROWS = 1024
+
+
+def input_batches(rows: Any, inputs: Inputs) -> Iterator[Values]:
+    """Errors count the rows from 0."""
+    if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
+        raise InputError(f"rows must be dictionaries in a list, or a data frame; these are a {type(rows).__name__}")
+    return _of_frame(rows, inputs) if hasattr(rows, "columns") else _of_dictionaries(rows, inputs)
+
+
+def frame_column(frame: Any, at: int) -> Cells:
+    column = frame.iloc[:, at] if hasattr(frame, "iloc") else frame.to_series(at)
+    cells: Cells = column.to_numpy()
+    return cells
+
+
+def _of_frame(frame: Any, inputs: Inputs) -> Iterator[Values]:
+    reader = _reader(inputs, frame.columns, "the data frame")
+    if len(frame):
+        yield reader.values(range(len(frame)), partial(frame_column, frame))
+
+
+def _of_dictionaries(rows: Iterable[Any], inputs: Inputs) -> Iterator[Values]:
+    done = 0
+    for names, alike in groupby(rows, _names):
+        if names is None:
+            raise InputError(f"row {done} is no dictionary of columns and their values")
+        reader = _reader(inputs, names, f"row {done}")
+        while batch := [tuple(row.values()) for row in islice(alike, BATCH_ROWS)]:
+            columns = list(zip(*batch, strict=True))
+            yield reader.values(range(done, done + len(batch)), columns.__getitem__)
+            done += len(batch)
+
+
+def _names(row: object) -> tuple[object, ...] | None:
+    return tuple(row) if isinstance(row, Mapping) else None
+
+
+def _reader(inputs: Inputs, names: Iterable[object], whose: str) -> CellReader:
+    try:
+        return CellReader(inputs, [str(name) for name in names], "row")
+    except InputError as error:
+        raise InputError(f"{whose} {error}") from None
