@@ -4,13 +4,16 @@ import os
 import socket
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from roadwatch.blindness.rule import assess_blindness, totals_of
 from roadwatch.capture.files import read_frames
 from roadwatch.events import Event, stats_event
 from roadwatch.meter.settings import NATIVE, FlowRules, MeterLimits
 from roadwatch.tables.flows import columns_for, finished_flows
+
+if TYPE_CHECKING:
+    from roadwatch.models.bundle import Bundle
 
 File = str | os.PathLike[str]
 
@@ -55,3 +58,12 @@ def flows(*files: File, dialect: str = NATIVE, progress: bool = False) -> Iterat
     rules = FlowRules(dialect=dialect)
     columns, rows = columns_for(rules), finished_flows(read_frames(files, progress=progress), rules)
     return (dict(zip(columns, row, strict=True)) for row in rows)
+
+
+def score(rows: Any, model: "File | Bundle | None" = None, *, reasons: bool = True) -> list[dict[str, Any]]:
+    """The class, score, anomaly_score and reasons of each row: dictionaries, or a pandas or polars data frame."""
+    from roadwatch.incidents.reasons.table_rows import scored_records
+    from roadwatch.models.bundle import Bundle, load_bundle
+
+    bundle = model if isinstance(model, Bundle) else load_bundle(model, for_tables=True)
+    return list(scored_records(bundle, rows, with_reasons=reasons))
