@@ -1,6 +1,5 @@
 """A frozen run: its models, the rows to check an export on, and the hashes that show it unchanged."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from roadwatch.errors import InputError
 from roadwatch.meter.batch import Values
+from roadwatch_export.stored.hashes import sha256_of as sha256_of
 from roadwatch_export.stored.model import StoredModel
 
 FROZEN, FROZEN_FORMAT = "frozen.json", 1
@@ -102,8 +102,3 @@ class FrozenRun:
 def _hashable(folder: Path) -> list[str]:
     files = sorted(file for part in HASHED for file in (folder / part).rglob("*") if file.is_file())
     return [file.relative_to(folder).as_posix() for file in files]
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -5,14 +5,12 @@ from pathlib import Path
 
 from roadwatch.base.text import printable
 from roadwatch.errors import CheckError, InputError
-from roadwatch_train.data.tables.reading import Reading
-from roadwatch_train.report.terminal import summary
-from roadwatch_train.run.executors import LOCAL
-from roadwatch_train.run.folder import REPORT, RESULTS, new_run
-from roadwatch_train.run.training import CAPTURE_ROWS, Options, train
-from roadwatch_train.study.models.families import FAMILIES
-from roadwatch_train.study.protocol.presets import IMBALANCE, PRESETS, Protocol, with_unmetered
+from roadwatch_train.workers.options import add_worker_options, between, limit_threads
 
+# Spelt out, and the rest imported only in `run`, so that --help loads no numerical library.
+MODELS = "tree", "forest", "xgboost", "lightgbm", "logistic", "knn", "cnn", "isolation"
+PRESETS = "study1", "study2", "study3"
+IMBALANCE = "weights", "smote", "both", "none"
 LEAST_ROWS = 100
 
 
@@ -23,10 +21,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--overwrite", action="store_true", help="replace a finished run in that folder")
     add(
         "--models",
-        type=_some_of(FAMILIES),
-        default=tuple(FAMILIES),
+        type=_some_of(MODELS),
+        default=MODELS,
         metavar="A,B",
-        help=f"default: {', '.join(FAMILIES)}",
+        help=f"default: {', '.join(MODELS)}",
     )
     add(
         "--presets",
@@ -38,12 +36,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--imbalance", choices=IMBALANCE, default="weights", help="default: %(default)s")
     add(
         "--max-rows",
-        type=_between(LEAST_ROWS, 10**12),
+        type=between(LEAST_ROWS, 10**12),
         metavar="N",
-        help=f"training rows for every model; default: all of a table or {CAPTURE_ROWS:,} of captures' rows, "
+        help="training rows for every model; default: all of a table or a sample of captures' rows, "
         "and fewer for the slow models",
     )
-    add("--seed", type=_between(0, 2**31 - 1), default=0, metavar="N", help="default: %(default)s")
+    add("--seed", type=between(0, 2**31 - 1), default=0, metavar="N", help="default: %(default)s")
     parser.add_argument_group("captures").add_argument(
         "--set-aside",
         type=Path,
@@ -60,9 +58,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--label-column", metavar="NAME", help="default: Label or Class")
     add("--benign-label", metavar="TEXT", help="default: Benign or Normal")
     add("--ignore-clock", action="store_true", help="split as if the table had no times")
+    add_worker_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    limit_threads(args.jobs)
+    return _from_nothing(args)
+
+
+def _from_nothing(args: argparse.Namespace) -> int:
+    from roadwatch_train.data.tables.reading import Reading
+    from roadwatch_train.report.terminal import summary
+    from roadwatch_train.run.executors import executors_for
+    from roadwatch_train.run.folder import REPORT, RESULTS, new_run
+    from roadwatch_train.run.training import Options, train
+    from roadwatch_train.study.protocol.presets import Protocol, with_unmetered
+
     protocol = Protocol(
         models=args.models, imbalance=args.imbalance, max_rows=args.max_rows, capped=not args.max_rows, seed=args.seed
     )
@@ -74,7 +85,7 @@ def run(args: argparse.Namespace) -> int:
         set_aside=_networks_in(args.set_aside) if args.set_aside else frozenset(),
     )
     with new_run(args.out, overwrite=args.overwrite) as draft:
-        results = train(args.data, options, draft, LOCAL)
+        results = train(args.data, options, draft, executors_for(args))
     print(summary(results))
     written = args.out / (REPORT if (args.out / REPORT).is_file() else RESULTS)
     export = f"Next: roadwatch export {printable(shlex.quote(str(args.out)))} --out BUNDLE"
@@ -100,12 +111,3 @@ def _networks_in(path: Path) -> frozenset[str]:
     if not (names := frozenset(line.strip() for line in lines if line.strip() and not line.startswith("#"))):
         raise InputError(f"{path}: names no network")
     return names
-
-
-def _between(least: int, most: int) -> Callable[[str], int]:
-    def number(text: str) -> int:
-        if not least <= int(text) <= most:
-            raise argparse.ArgumentTypeError(f"{text} is not between {least:,} and {most:,}")
-        return int(text)
-
-    return number

@@ -20,6 +20,7 @@ from roadwatch_export.bundle.ordinary import fit_anomaly, usual_values
 from roadwatch_export.stored.detector import FittedDetector
 from roadwatch_train.data.captures.examples import Example
 from roadwatch_train.detector.row_kinds import ROW_KINDS, joined
+from roadwatch_train.workers.boosting import boost
 
 TREES = {"tree_method": "hist", "grow_policy": "lossguide", "max_bin": 64, "max_depth": 7, "min_child_weight": 5}
 BINARY = TREES | {"objective": "binary:logistic", "base_score": 0.2}
@@ -79,12 +80,8 @@ class _Rows(NamedTuple):
         parameters = trees | {"seed": self.settings.seed, "nthread": 1}
         if "num_class" not in trees:
             parameters["monotone_constraints"] = tuple(int(without_span(FEATURE_NAMES[at]) in RISING) for at in columns)
-        inputs = self.values[chosen].take(columns, axis=1)
-        matrix = xgboost.QuantileDMatrix(
-            inputs, targets[chosen], weight=self.weights[chosen], max_bin=trees["max_bin"], nthread=1
-        )
-        rounds = parameters.pop("rounds")
-        return xgboost.train(parameters, matrix, rounds)
+        inputs, rounds = self.values[chosen].take(columns, axis=1), parameters.pop("rounds")
+        return boost(parameters, rounds, inputs, targets[chosen], self.weights[chosen])
 
 
 def _without_easy(rows: _Rows, random: np.random.Generator) -> _Rows:

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from roadwatch.capture.files import read_frames
 from roadwatch.decode.packet import SECOND, Packets
 from roadwatch.detector import Detector
+from roadwatch.events import Alert
 from roadwatch.incidents.classes import KNOWN_CLASSES
-from roadwatch.meter.decode import Decoder
 from roadwatch.models.bundle import Bundle
-from roadwatch_export.stored.run import sha256_of
+from roadwatch_export.stored.hashes import sha256_of
 from roadwatch_train.data.captures.labels import Capture
+from roadwatch_train.data.captures.traffic import packet_batches
 from roadwatch_train.evaluate.intervals import poisson, wilson
 from roadwatch_train.evaluate.matching import Finding, Observed, Outcome, match_incidents
 
@@ -23,11 +23,14 @@ LONG, QUIET = 3600, 1  # seconds observed, and packets a second
 
 
 def evaluate_capture(bundle: Bundle, capture: Capture) -> Outcome:
-    decoder = Decoder()
-    return evaluate_packets(bundle, capture, map(decoder.decode, read_frames([capture.path])))
+    return evaluate_packets(bundle, capture, packet_batches(capture.path))
 
 
 def evaluate_packets(bundle: Bundle, capture: Capture, batches: Iterable[Packets]) -> Outcome:
+    return match_incidents(capture, *replay(bundle, batches))
+
+
+def replay(bundle: Bundle, batches: Iterable[Packets]) -> tuple[list[Alert], Observed]:
     detector = Detector(bundle, host="")
     alerts, count, span, latest = [], 0, 0, None
     for packets in filter(len, batches):
@@ -37,9 +40,10 @@ def evaluate_packets(bundle: Bundle, capture: Capture, batches: Iterable[Packets
         count, span, latest = count + len(times), span + int(gaps[abs(gaps) <= LONGEST_GAP].sum()), times[-1]
         alerts += detector.feed_packets(packets)
     alerts += detector.finish()
-    return match_incidents(
-        capture, alerts, Observed(max(0, span) / SECOND, count, detector.counters()["flow"]["total"])
-    )
+    observed = Observed(max(0, span) / SECOND, count, detector.counters()["flow"]["total"])
+    # Its parts refer back to it, so the tables of dozens of detectors would otherwise wait for the garbage collector.
+    vars(detector).clear()
+    return alerts, observed
 
 
 def fingerprint(capture: Capture) -> str:

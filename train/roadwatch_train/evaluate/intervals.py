@@ -1,11 +1,14 @@
 """Estimates with their 95% intervals."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from scipy import stats
+import numpy as np
+from scipy import special
 
 TAIL = 0.025
-Z = float(stats.norm.ppf(1 - TAIL))
+Z = float(special.ndtri(1 - TAIL))
+RESAMPLES = 10_000
 
 
 def wilson(hits: Any, total: Any) -> dict[str, float] | None:
@@ -23,5 +26,21 @@ def poisson(events: int, exposure: float) -> dict[str, float] | None:
     """A rate with its exact interval."""
     if not exposure:
         return None
-    low, high = stats.gamma.ppf(TAIL, events) if events else 0.0, stats.gamma.ppf(1 - TAIL, events + 1)
+    low, high = special.gammaincinv(events, TAIL) if events else 0.0, special.gammaincinv(events + 1, 1 - TAIL)
     return {"value": events / exposure, "low": low / exposure, "high": high / exposure}
+
+
+def paired_shares(pairs: Sequence[tuple[int, int]]) -> dict[str, float]:
+    """The first share of yes-or-no pairs less the second, with Agresti and Min's interval."""
+    gained, lost = sum(first > second for first, second in pairs), sum(first < second for first, second in pairs)
+    value, total = (gained - lost) / len(pairs), len(pairs) + 2
+    centre, half = (gained - lost) / total, Z * (gained + lost + 1 - (gained - lost) ** 2 / total) ** 0.5 / total
+    return {"value": value, "low": max(-1, min(value, centre - half)), "high": min(1, max(value, centre + half))}
+
+
+def paired_counts(pairs: Sequence[tuple[int, int]]) -> dict[str, float]:
+    """The first total less the second. The interval is a bootstrap of whole pairs, since incidents come in runs."""
+    differences, times = np.unique([first - second for first, second in pairs], return_counts=True)
+    draws = np.random.default_rng(0).multinomial(len(pairs), times / len(pairs), RESAMPLES)
+    low, high = np.quantile(draws @ differences, [TAIL, 1 - TAIL], method="nearest").tolist()
+    return {"value": int(times @ differences), "low": low, "high": high}

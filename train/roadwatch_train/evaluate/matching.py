@@ -64,7 +64,11 @@ class Outcome:
 
 
 def match_incidents(capture: Capture, alerts: Iterable[Alert], observed: Observed) -> Outcome:
-    incidents, attacks = _incidents(alerts), capture.attacks
+    return outcome_of(capture, incidents_of(alerts), observed)
+
+
+def outcome_of(capture: Capture, incidents: list[Reported], observed: Observed) -> Outcome:
+    attacks = capture.attacks
     required = [attack for attack in attacks if attack.required]
     findings = tuple(_finding(attack, incidents, attacks) for attack in required)
     doubtful = tuple(_finding(attack, incidents, attacks) for attack in attacks if not attack.required)
@@ -84,7 +88,7 @@ def _finding(attack: Attack, incidents: list[Reported], attacks: tuple[Attack, .
     return Finding(attack, hits, ends_wrong=bool(hits) and not ends_right)
 
 
-def _incidents(alerts: Iterable[Alert]) -> list[Reported]:
+def incidents_of(alerts: Iterable[Alert]) -> list[Reported]:
     incidents: dict[str, Reported] = {}
     for alert in alerts:
         key, name = alert["roadwatch"]["incident"], alert["roadwatch"]["class"]

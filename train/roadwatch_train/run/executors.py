@@ -1,14 +1,19 @@
 """Where each stage's tasks run. Tasks and results can be pickled and share no state, so any executor will do."""
 
-import os
+import argparse
 from collections.abc import Callable
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import partial
-from multiprocessing import get_context
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from roadwatch.base.children import follow_parent
+from joblib import cpu_count
+
+from roadwatch.errors import InputError
+from roadwatch_train.workers.cache import Cache, default_folder
+from roadwatch_train.workers.local import OnDemand, processes
+
+__all__ = ["LOCAL", "Executors", "OnDemand", "executors_for"]
 
 MOST_FITS_AT_ONCE = 3  # each holds a copy of the rows
 
@@ -19,26 +24,28 @@ class Executors(NamedTuple):
     metering: Callable[[], AbstractContextManager[Executor]]
     detector: Callable[[], AbstractContextManager[Executor]]
     study: Callable[[], AbstractContextManager[Executor]]
+    cache: Cache = Cache()
 
 
-class OnDemand(Executor):
-    """Runs a task in the thread that asks for its result, where Ctrl-C can end it."""
-
-    def submit(self, task: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        return _Deferred(partial(task, *args, **kwargs))
-
-
-class _Deferred(Future[Any]):
-    def __init__(self, task: Callable[[], Any]) -> None:
-        super().__init__()
-        self._task = task
-
-    def result(self, timeout: float | None = None) -> Any:
-        return self._task()
+def executors_for(args: argparse.Namespace) -> Executors:
+    """As the options of `add_worker_options` ask."""
+    cache = Cache(None if args.no_cache else default_folder())
+    if args.cluster is None:
+        return _on_cores(args.jobs or cpu_count())._replace(cache=cache)
+    try:
+        from roadwatch_train.workers.cluster import open_cluster
+    except ModuleNotFoundError as error:
+        raise InputError("--cluster needs Dask: run `pip install '.[cluster]'` in the roadwatch checkout") from error
+    cluster = partial(open_cluster, args.cluster)
+    return Executors(cluster, cluster, cluster, cache)
 
 
-LOCAL = Executors(
-    metering=partial(ProcessPoolExecutor, mp_context=get_context("spawn"), initializer=follow_parent),
-    detector=partial(ThreadPoolExecutor, min(MOST_FITS_AT_ONCE, os.cpu_count() or 1)),  # threads share the examples
-    study=OnDemand,  # most of its fits already take every core
-)
+def _on_cores(jobs: int) -> Executors:
+    return Executors(
+        metering=partial(processes, jobs),
+        detector=partial(ThreadPoolExecutor, min(MOST_FITS_AT_ONCE, jobs)),  # threads share the examples
+        study=OnDemand,  # most of its fits already take every core that they may
+    )
+
+
+LOCAL = _on_cores(cpu_count())

@@ -109,7 +109,7 @@ def _on_captures(label_files: Sequence[Path], options: Options, folder: Path, ex
     settings = DetectorSettings(seed=protocol.seed)
     log.info("metering %d captures", len(captures))
     with executors.metering() as executor:
-        examples = make_examples(captures, settings.rules, settings.seed, executor)
+        examples = make_examples(captures, settings.rules, settings.seed, executor, executors.cache)
     results: Json = {}
     progress = Progress(planned=0)
     if DETECTOR in protocol.models:

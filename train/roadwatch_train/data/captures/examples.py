@@ -1,15 +1,16 @@
 """From captures to training rows: vary each capture, run it through the meter, label the rows, and thin them."""
 
+import hashlib
+import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import lru_cache, partial
-from itertools import chain
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from roadwatch.decode.packet import KIND_ARP, SECOND, Packets
 from roadwatch.meter.batch import SUBJECT, Rows, Values, join_rows
@@ -17,6 +18,7 @@ from roadwatch.meter.dialects import create_meter
 from roadwatch.meter.features import FEATURE_NAMES
 from roadwatch.meter.settings import FlowRules, MeterLimits
 from roadwatch.models.manifest import BENIGN
+from roadwatch_export.stored.hashes import sha256_of
 from roadwatch_train.data.captures.labelling import UNSURE, label_rows
 from roadwatch_train.data.captures.labels import Capture
 from roadwatch_train.data.captures.traffic import (
@@ -32,9 +34,9 @@ from roadwatch_train.data.captures.traffic import (
     side_by_side,
     sole_host,
 )
+from roadwatch_train.workers.cache import Cache, pack_arrays, unpack_arrays
 
 ROWS_PER_ATTACK, ROWS_PER_BENIGN, ORDINARY_ROWS = 50, 200, 40
-PER_TASK = 32  # captures
 # Rows that agree on these, to within a factor of two, are alike.
 LIKENESS = [
     FEATURE_NAMES.index(name)
@@ -46,8 +48,6 @@ LIKENESS = [
         *("radio_station_rate", "radio_arrivals", "radio_earlier_arrivals", "radio_steady_arrivals", "radio_lapsed"),
     )
 ]
-
-_load = lru_cache(maxsize=16)(load_traffic)
 
 
 @dataclass(frozen=True)
@@ -61,24 +61,47 @@ class Example:
     ordinary: Values  # ordinary rows drawn evenly, to learn what is usual; from unchanged captures only
 
 
-def make_examples(captures: Sequence[Capture], rules: FlowRules, seed: int, executor: Executor) -> list[Example]:
-    done = executor.map(partial(_examples_of, others=captures, rules=rules, seed=seed), captures, chunksize=PER_TASK)
-    return list(chain.from_iterable(tqdm(done, "Metering", len(captures), unit=" captures", disable=None, leave=False)))
+def make_examples(
+    captures: Sequence[Capture], rules: FlowRules, seed: int, executor: Executor, cache: Cache | None = None
+) -> list[Example]:
+    contents = [(sha256_of(one.path), one.name, one.network, one.attacks) for one in captures]
+
+    def digest(is_lender: Callable[[Capture], bool]) -> str:
+        lenders = [content for content, one in zip(contents, captures, strict=True) if is_lender(one)]
+        return hashlib.sha256(repr(lenders).encode()).hexdigest()
+
+    # A capture's rows also depend on the captures that it may be laid over.
+    floods, backgrounds = digest(_is_spoofed_flood), digest(lambda one: not one.attacks)
+    keys = [
+        ("examples", rules, seed, content, floods, backgrounds if one.attacks else None)
+        for content, one in zip(contents, captures, strict=True)
+    ]
+    task = partial(_examples_of, others=captures, rules=rules, seed=seed)
+    done = (cache or Cache()).map(executor, task, captures, keys, "Metering")
+    return [example for capture, packed in zip(captures, done, strict=True) for example in _unpacked(capture, packed)]
 
 
-def _examples_of(capture: Capture, others: Sequence[Capture], rules: FlowRules, seed: int) -> list[Example]:
+def _examples_of(capture: Capture, others: Sequence[Capture], rules: FlowRules, seed: int) -> bytes:
     """`others` lend their traffic as backgrounds, and as attacks that run alongside."""
     random = np.random.default_rng([seed, zlib.crc32(capture.name.encode())])
-    original = _load(capture)
-    examples = []
-    for traffic in _variations(capture, original, others, random) if len(original.packets) else ():
+    original = load_traffic(capture)
+    arrays: list[NDArray[Any]] = []
+    for traffic in variations(capture, original, others, random) if len(original.packets) else ():
         rows = meter_rows(traffic.packets, rules)
         labels = label_rows(rows, traffic)
-        keep = _thin(rows.values, labels, random)
+        keep = thin(rows.values, labels, random)
         benign = np.flatnonzero(labels == BENIGN)
         ordinary = random.permutation(benign)[: ORDINARY_ROWS if traffic is original else 0]
-        examples.append(Example(capture, traffic.networks, rows.values[keep], labels[keep], rows.values[ordinary]))
-    return examples
+        networks = np.array(sorted(traffic.networks))
+        arrays += networks, rows.values[keep], labels[keep].astype(str), rows.values[ordinary]
+    return pack_arrays(arrays)
+
+
+def _unpacked(capture: Capture, packed: bytes) -> Iterator[Example]:
+    arrays = unpack_arrays(packed)
+    for networks, values, labels, ordinary in zip(arrays, arrays, arrays, arrays, strict=True):
+        names = np.array(list(map(sys.intern, labels.tolist())), object)
+        yield Example(capture, frozenset(networks.tolist()), values, names, ordinary)
 
 
 def meter_rows(packets: Packets, rules: FlowRules) -> Rows:
@@ -91,7 +114,7 @@ def meter_rows(packets: Packets, rules: FlowRules) -> Rows:
     return join_rows(batches)
 
 
-def _variations(
+def variations(
     capture: Capture, traffic: Traffic, others: Sequence[Capture], random: np.random.Generator
 ) -> Iterator[Traffic]:
     def sometimes(share: float) -> bool:
@@ -115,7 +138,7 @@ def _variations(
     if traffic.attacks and sometimes(0.3):
         yield lossy(paced(), random)
     elsewhere = [other for other in others if other.network != capture.network or other.simulated]
-    floods = [other for other in elsewhere if other.attacks and _is_spoofed_flood(other)]
+    floods = [other for other in elsewhere if _is_spoofed_flood(other)]
     if not traffic.attacks:
         # A simulated gateway's requests are told from a sweep by what was heard before them.
         if not (capture.simulated and has_much_arp) and sometimes(0.25):
@@ -143,17 +166,19 @@ def _drawn_out(flood: Traffic, random: np.random.Generator) -> Traffic:
 
 
 def _is_spoofed_flood(capture: Capture) -> bool:
+    if not capture.attacks:
+        return False
     first = capture.attacks[0]
     is_spoofed = first.name.endswith(" Flood") and not (first.attackers or first.macs)
     return is_spoofed and first.start > 0 and sole_host(first.victims) is not None
 
 
 def _pick(captures: Sequence[Capture], random: np.random.Generator) -> Traffic | None:
-    traffic = _load(captures[int(random.integers(len(captures)))]) if captures else None
+    traffic = load_traffic(captures[int(random.integers(len(captures)))]) if captures else None
     return traffic if traffic and len(traffic.packets) else None
 
 
-def _thin(values: Values, labels: NDArray[np.object_], random: np.random.Generator) -> NDArray[np.intp]:
+def thin(values: Values, labels: NDArray[np.object_], random: np.random.Generator) -> NDArray[np.intp]:
     """Take rows from each group of alike ones in turn, so that rare moments and an attack's onset are kept."""
     kept = [np.zeros(0, np.intp)]
     for label in sorted(set(labels) - {UNSURE}):

@@ -1,5 +1,6 @@
 """Labelled packets in memory, and the changes that take shortcuts out of them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from roadwatch.decode.packet import (
 )
 from roadwatch.meter.decode import Decoder
 from roadwatch_train.data.captures.labels import Attack, Capture, Prefix
+from roadwatch_train.workers.files import local_copy
 
 SYN = 0x02
 LEAD_IN, LEAD_OUT = 300 * SECOND, 120 * SECOND  # of background kept around what is laid over it
@@ -34,9 +36,13 @@ class Traffic:
     bystanders: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, ADDRESS))  # a background's hosts
 
 
+def packet_batches(path: Path) -> Iterator[Packets]:
+    """Each is valid until the next is drawn."""
+    return map(Decoder().decode, read_frames([local_copy(path)]))
+
+
 def read_packets(path: Path) -> Packets:
-    decoder = Decoder()
-    batches = [decoder.decode(frames).copy() for frames in read_frames([path])]
+    batches = [packets.copy() for packets in packet_batches(path)]
     return np.concatenate([np.zeros(0, PACKET), *batches], dtype=PACKET)
 
 

@@ -50,14 +50,12 @@ def fit_forest(data: TrainingSet, settings: Json) -> Fit:
 
 
 def fit_xgboost(data: TrainingSet, settings: Json) -> Fit:
-    import xgboost
+    from roadwatch_train.workers.boosting import boost
 
     many = {"objective": "multi:softprob", "num_class": data.classes}
     parameters = settings | {"seed": data.seed} | (many if data.classes > 2 else {"objective": "binary:logistic"})
     rounds = parameters.pop("rounds")
-    rows = xgboost.QuantileDMatrix(data.values, data.labels, weight=data.weights)
-    # The copy leaves the training buffers behind.
-    return Fit(xgboost.train(parameters, rows, rounds).copy(), {})
+    return Fit(boost(parameters, rounds, data.values, data.labels, data.weights), {})
 
 
 def fit_lightgbm(data: TrainingSet, settings: Json) -> Fit:
