@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from roadwatch.base.setting import Checker, Setting, whole
-from roadwatch.capture.live.interfaces import MAX_INTERFACES
+from roadwatch.capture.live.interfaces import MAX_INTERFACES, is_pattern
 from roadwatch.errors import InputError
 
 port = whole(1, 65535)
@@ -77,8 +77,15 @@ def topic(value: Any) -> str:
 
 def interfaces(value: Any) -> tuple[str, ...]:
     if not isinstance(value, list) or len(value) > MAX_INTERFACES or not all(map(_is_interface_name, value)):
-        raise ValueError(f'a list of at most {MAX_INTERFACES} interface names, such as ["eth0", "wlan0"]')
+        raise ValueError(f'a list of at most {MAX_INTERFACES} interface names or patterns, such as ["eth0", "wwan*"]')
     return tuple(dict.fromkeys(value))
+
+
+def position(value: Any) -> tuple[float, float]:
+    is_pair = isinstance(value, list) and len(value) == 2 and all(type(one) in (int, float) for one in value)
+    if not is_pair or not (abs(value[0]) <= 90 and abs(value[1]) <= 180):
+        raise ValueError("[latitude, longitude] in degrees, such as [52.37, 4.89]")
+    return float(value[0]), float(value[1])
 
 
 def capture_filter(value: Any) -> str:
@@ -90,4 +97,6 @@ def capture_filter(value: Any) -> str:
 
 
 def _is_interface_name(name: Any) -> bool:
-    return isinstance(name, str) and len(name.encode()) < 16 and re.fullmatch(r"[^\s/:\0]+", name) is not None
+    if not isinstance(name, str) or not re.fullmatch(r"[^\s/:\0]+", name):
+        return False
+    return len(name.encode()) < (64 if is_pattern(name) else 16)

@@ -8,6 +8,7 @@ import socket
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,15 +41,26 @@ class Interface(NamedTuple):
     virtual_uplink: bool = False  # a dialled link, a channel of a modem, or a VPN
 
 
+def is_pattern(name: str) -> bool:
+    return any(char in name for char in "*?[")
+
+
+def matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
+
+
 def find_interfaces(names: Sequence[str], sysfs: Path = SYSFS) -> list[Interface]:
-    """Those of `names` that exist. With no names, the defaults."""
+    """Those that exist of `names`, which may be patterns as in a shell. With no names, the defaults."""
+    existing = [name for _, name in socket.if_nameindex()]
+    # A plain name is left for the kernel to look up, since it may be an interface's alternative one.
+    named = [one for name in names for one in (existing if is_pattern(name) else [name]) if matches(one, [name])]
     present = []
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:
-        for name in names or [name for _, name in socket.if_nameindex()]:
+        for name in named if names else existing:
             with suppress(OSError):  # absent, or gone just now
                 present.append(_inspect(probe, name, sysfs))
     if names:
-        return list({interface.number: interface for interface in present}.values())
+        return list({interface.number: interface for interface in present}.values())[:MAX_INTERFACES]
     readable = [interface for interface in present if interface.link and not interface.loopback]
     return _defaults(readable, sysfs)[:MAX_INTERFACES]
 
