@@ -96,7 +96,15 @@ class Parties(TypedDict, total=False):
     tunnel: TunnelFields
 
 
-class Alert(Parties):
+class Boot(TypedDict, total=False):
+    """In the live agent's events alone."""
+
+    boot_id: str
+    clock_set: bool
+    booted_at: str  # by the clock that gave the event's other times
+
+
+class Alert(Parties, Boot):
     timestamp: str
     event_type: Literal["alert"]
     host: str
@@ -133,6 +141,7 @@ class InterfaceStats(TypedDict):
     for_unit: int
     for_others: int
     silent: bool
+    optional: bool
 
 
 class OutputStats(TypedDict):
@@ -141,6 +150,13 @@ class OutputStats(TypedDict):
     waiting: int
     dropped: int
     error: str | None
+
+
+class UnitStats(TypedDict):
+    heartbeat_seconds: int
+    metered: bool
+    rollouts: bool
+    position: NotRequired[dict[Literal["latitude", "longitude"], float]]
 
 
 class Health(TypedDict):
@@ -173,6 +189,7 @@ class Stats(TypedDict):
     # The rest are the live agent's alone.
     uptime: NotRequired[int]
     version: NotRequired[str]
+    unit: NotRequired[UnitStats]
     bundle: NotRequired[BundleStats]
     capture: NotRequired[Counts]
     interfaces: NotRequired[list[InterfaceStats]]
@@ -182,7 +199,7 @@ class Stats(TypedDict):
     health: NotRequired[Health]
 
 
-class StatsEvent(TypedDict):
+class StatsEvent(Boot):
     timestamp: str
     event_type: Literal["stats"]
     host: str

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from roadwatch.base.setting import setting, whole
 from roadwatch.config import values
 from roadwatch.config.values import flag, one_of, text
+from roadwatch.events import UnitStats
 from roadwatch.meter.settings import MeterLimits
 from roadwatch.site.declaration import Declaration
 
@@ -19,6 +20,9 @@ FACILITIES = {"user": 1, "daemon": 3, "auth": 4, "authpriv": 10} | {f"local{n}":
 @dataclass(frozen=True)
 class Capture:
     interfaces: tuple[str, ...] = setting((), values.interfaces, "What to watch. [] means all ports, modems and VPNs.")
+    optional_interfaces: tuple[str, ...] = setting(
+        (), values.interfaces, "What to watch too, while it is there. Its absence or silence is no fault."
+    )
     promiscuous: bool = setting(True, flag, "Whether to take frames that are addressed to other hosts too.")
     filter: str = setting("", values.capture_filter, "What this filter rejects is neither examined nor counted.")
 
@@ -95,6 +99,9 @@ class Mqtt(Uplink):
     client_id: str | None = setting(None, text, "The client id. The default is made from the machine id and `host`.")
     username: str | None = setting(None, text, "The name to log in with, if the broker wants one.")
     password_file: Path | None = setting(None, values.path, "A file whose first line is the password of `username`.")
+    metered: bool = setting(False, flag, "Whether to save data, by sending few heartbeats. Alerts still go at once.")
+    hub: bool = setting(True, flag, "Whether to send a hub sightings and the inventory, and evidence when it asks.")
+    rollouts: bool = setting(False, flag, "Whether to take signed bundles and declarations from a hub.")
 
 
 @dataclass(frozen=True)
@@ -107,6 +114,7 @@ class Metrics(Output):
 class Config:
     host: str = setting(socket.gethostname, text, "This unit's name in events. The default is its host name.")
     heartbeat_seconds: int = setting(60, whole(1, 3600), "How often the unit sends its statistics and health.")
+    position: tuple[float, float] | None = setting(None, values.position, "Where the unit stands, for the hub's map.")
     capture: Capture = Capture()
     limits: MeterLimits = MeterLimits()
     expected: tuple[Declaration, ...] = ()
@@ -119,6 +127,14 @@ class Config:
 
     def outputs(self) -> dict[str, Output]:
         return {name: section for name, section in vars(self).items() if isinstance(section, Output)}
+
+    def unit_stats(self) -> UnitStats:
+        stats = UnitStats(
+            heartbeat_seconds=self.heartbeat_seconds, metered=self.mqtt.metered, rollouts=self.mqtt.rollouts
+        )
+        if self.position:
+            stats["position"] = {"latitude": self.position[0], "longitude": self.position[1]}
+        return stats
 
     def detection(self) -> dict[str, Any]:
         """The settings of a Detector, for replay and live capture alike."""

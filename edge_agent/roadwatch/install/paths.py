@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 UNIT = "roadwatch.service"
+ROLLOUT_SOCKET, ROLLOUT_UNIT = "roadwatch-rollout.socket", "roadwatch-rollout@.service"
 ENVIRONMENT = Path("/opt/roadwatch")
 
 
@@ -20,7 +21,9 @@ class Layout:
         self.sample = self.state / "sample"
         self.logs = root / "var/log/roadwatch"
         self.socket = root / "run/roadwatch/control"
+        self.rollout_socket = root / "run" / ROLLOUT_SOCKET
         self.unit = root / "etc/systemd/system" / UNIT
+        self.units = [self.unit.with_name(name) for name in (UNIT, ROLLOUT_SOCKET, ROLLOUT_UNIT)]
         self.enabling_link = root / "etc/systemd/system/multi-user.target.wants" / UNIT
         self.account = root / "etc/sysusers.d/roadwatch.conf"
 
