@@ -100,7 +100,7 @@ class Mqtt(Uplink):
     username: str | None = setting(None, text, "The name to log in with, if the broker wants one.")
     password_file: Path | None = setting(None, values.path, "A file whose first line is the password of `username`.")
     metered: bool = setting(False, flag, "Whether to save data, by sending few heartbeats. Alerts still go at once.")
-    hub: bool = setting(True, flag, "Whether to send a hub sightings and the inventory, and evidence when it asks.")
+    hub: bool = setting(False, flag, "Whether to send a hub sightings and the inventory, and evidence when it asks.")
     rollouts: bool = setting(False, flag, "Whether to take signed bundles and declarations from a hub.")
 
 
