@@ -12,6 +12,7 @@ from roadwatch.detector import Detector
 from roadwatch.events import Alert, Details, StatsEvent, stats_event
 from roadwatch.models.bundle import load_bundle
 from roadwatch.outputs.marked_alert import marked_alert
+from roadwatch.service.steady_clock import SteadyClock
 from support.made_up_evidence import row, scored
 from support.traffic import CLIENT, SERVER, arp, in_order, spoofed_syns, tcp, udp
 
@@ -43,7 +44,7 @@ def test_events_have_the_fields_of_the_schema_and_no_others():
         [arp(30 + number / 4, 0xC + (number > 0), "10.1.0.1", "10.1.0.2", reply_to=5) for number in range(60)],
     )
     packets["tenant"][:100], packets["tunnel"]["kind"][:100] = 1 << 63, 2
-    alerts = [*detector.feed_packets(packets), *detector.finish(), marked_alert("unit", "model", 0)]
+    alerts = [*detector.feed_packets(packets), *detector.finish(), SteadyClock().mark(marked_alert("unit", "model", 0))]
     sweeps = [(1000 * turn + host / 10, f"10.0.0.{host}") for turn in range(3) for host in range(40)]
     alerts += scored([row(seconds, "Ping Sweep", dst=host) for seconds, host in sweeps])
     assert [alert for alert in alerts if not fits(alert, Alert)] == []

@@ -16,7 +16,7 @@ from roadwatch.base.text import percent_encoded
 
 MAX_MESSAGE_BYTES = 64 * 1024  # in either direction
 PIECE_BYTES = 32 * 1024  # of a file, in one message
-PIECES_AT_ONCE = 8  # that the hub sends for one `fetching` report
+PIECES_AT_ONCE = 4  # that the hub sends for one `fetching` report
 MAX_EVIDENCE_BYTES = 4 << 20
 INCIDENT = re.compile(r"[0-9a-f]{8,32}")
 SHA256 = re.compile(r"[0-9a-f]{64}")

@@ -74,6 +74,8 @@ def _config_of(table: dict[str, Any]) -> Config:
             _check_uplink(name, output)
     if config.mqtt.password_file and not config.mqtt.username:
         raise InputError("mqtt.password_file needs mqtt.username")
+    if config.mqtt.rollouts and not config.mqtt.hub:
+        raise InputError("mqtt.rollouts needs mqtt.hub")
     return config
 
 

@@ -17,7 +17,7 @@ from roadwatch.errors import CheckError, InputError
 from roadwatch.install import unit_limits
 from roadwatch.install.bundle_store import make_store
 from roadwatch.install.environment import START_AFRESH, check_environment, check_only_root_changes, running_environment
-from roadwatch.install.paths import ENVIRONMENT, SYSTEM, UNIT, Layout
+from roadwatch.install.paths import ENVIRONMENT, ROLLOUT_SOCKET, SYSTEM, UNIT, Layout
 from roadwatch.install.signatures import key_id, load_public_key, public_pem, trusted_key_path
 from roadwatch.outputs.queues.reserve import remove_empty_reserves
 
@@ -27,32 +27,33 @@ SAMPLE_CONFIG = DATA / "roadwatch.toml"
 log = logging.getLogger(__name__)
 
 
-def unit_text(python: Path) -> str:
+def unit_text(python: Path, unit: str = UNIT) -> str:
     if not re.fullmatch(r"[\w./+-]+", str(python), re.ASCII):
         raise InputError(f"a unit file cannot name {str(python)!r} plainly; {START_AFRESH}")
     values = vars(unit_limits) | {"PYTHON": python}
-    return re.sub(r"@([A-Z_]+)@", lambda name: str(values[name[1]]), (DATA / UNIT).read_text())
+    return re.sub(r"@([A-Z_]+)@", lambda name: str(values[name[1]]), (DATA / unit).read_text())
 
 
 def install(layout: Layout, trust: Sequence[Path]) -> None:
     """Everything is checked before anything is written."""
     _require_root_and_systemd(layout)
-    unit = unit_text(_checked_python(layout))
+    python = _checked_python(layout)
+    files = {path: unit_text(python, path.name).encode() for path in layout.units}
     if os.geteuid() == 0:  # an image built without root gets its owners later
         for folder in (layout.keys, layout.bundles):
             check_only_root_changes(folder, layout.root)
     keys = [load_public_key(path) for path in trust]
     compile_filter(load_config(layout.existing_config).capture.filter)
 
-    files = {layout.unit: unit.encode(), layout.account: (DATA / "roadwatch.sysusers").read_bytes()}
+    files[layout.account] = (DATA / "roadwatch.sysusers").read_bytes()
     files |= {trusted_key_path(layout.keys, key_id(key)): public_pem(key) for key in keys}
     if not os.path.lexists(layout.config):
         files[layout.config] = SAMPLE_CONFIG.read_bytes()
     make_store(layout)
     for folder in (layout.keys, layout.enabling_link.parent, *(path.parent for path in files)):
         make_folder(folder)
-    if layout.unit.is_symlink():  # masked, or linked to a file that is not ours to write
-        layout.unit.unlink()
+    for path in filter(Path.is_symlink, layout.units):  # masked, or linked to a file that is not ours to write
+        path.unlink()
     for path, content in files.items():
         write_durably(path, content)
     for key in keys:
@@ -69,7 +70,8 @@ def uninstall(layout: Layout, *, purge: bool) -> list[Path]:
     _require_root_and_systemd(layout)
     if layout.is_system and layout.unit.exists():
         _run("systemctl", "stop", UNIT)
-    for path in (layout.enabling_link, layout.unit, layout.account, layout.last_good_config, layout.running_mark):
+        subprocess.run(["systemctl", "stop", ROLLOUT_SOCKET], capture_output=True)  # older installs have none
+    for path in (layout.enabling_link, *layout.units, layout.account, layout.last_good_config, layout.running_mark):
         path.unlink(missing_ok=True)
     if layout.config.exists() and layout.config.read_bytes() == SAMPLE_CONFIG.read_bytes():
         layout.config.unlink()

@@ -90,10 +90,13 @@ def sign(content: bytes, key: "Ed25519PrivateKey", dates: bytes = b"") -> bytes:
     """Any earlier comment is replaced, by the line `dates` and the signature."""
     file = io.BytesIO(content)
     with zipfile.ZipFile(file, "a") as archive:
-        heading = f"roadwatch-signature {FORMAT_VERSION} {key_id(key.public_key())} "
-        archive.comment = dates + heading.encode() + bytes(SIGNATURE_DIGITS)
+        archive.comment = dates + signature_heading(key) + bytes(SIGNATURE_DIGITS)
     covered = file.getvalue()[:-SIGNATURE_DIGITS]
     return covered + key.sign(covered).hex().encode()
+
+
+def signature_heading(key: "Ed25519PrivateKey") -> bytes:
+    return f"roadwatch-signature {FORMAT_VERSION} {key_id(key.public_key())} ".encode()
 
 
 def is_signed(content: bytes) -> bool:

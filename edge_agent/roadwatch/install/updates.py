@@ -28,37 +28,42 @@ log = logging.getLogger(__name__)
 
 
 def update(path: Path, layout: Layout, *, drop_baseline: bool = False, allow_older: bool = False) -> ChosenBundle:
-    content = read_bundle(path)
-    bundle = trusted_bundle(content, str(path), layout)
-    dates = dates_of(content, str(path)) or Dates()
+    return install_bundle(read_bundle(path), str(path), layout, drop_baseline=drop_baseline, allow_older=allow_older)
+
+
+def install_bundle(
+    content: bytes, name: str, layout: Layout, *, drop_baseline: bool = False, allow_older: bool = False
+) -> ChosenBundle:
+    bundle = trusted_bundle(content, name, layout)
+    dates = dates_of(content, name) or Dates()
 
     def change(in_use: ChosenBundle) -> ChosenBundle:
         # Root's say-so also forgets the newest, which may have come from a wrong clock or a stolen key.
         newest = dates if allow_older else max(dates, newest_dates(in_use, layout))
         if dates < newest and bundle.id != in_use.bundle.id:
             raise CheckError(
-                f"nothing was changed: {path} is older than a bundle that this unit has had. It is {dates}, and that"
+                f"nothing was changed: {name} is older than a bundle that this unit has had. It is {dates}, and that"
                 f" one is {newest}. To install it all the same, add --allow-older"
             )
         if _drops_baseline(in_use.bundle, bundle) and not drop_baseline:
             raise CheckError(
-                f"nothing was changed: {path} {DROPPING}. To keep one, give this bundle to `roadwatch baseline --model`"
+                f"nothing was changed: {name} {DROPPING}. To keep one, give this bundle to `roadwatch baseline --model`"
                 " with the site's samples. To go without, add --drop-baseline"
             )
         promote(content, bundle, newest, in_use, layout)
         return ChosenBundle(bundle, layout.bundles / CURRENT)
 
-    return _change(layout, change, "`roadwatch rollback` restores it")
+    return change_bundle(layout, change, "`roadwatch rollback` restores it")
 
 
 def rollback(layout: Layout) -> ChosenBundle:
     """A way out of a bad bundle, so it is never refused for a baseline's sake."""
-    return _change(
+    return change_bundle(
         layout, lambda in_use: demote(in_use, layout), "To have it back, `roadwatch update` with that bundle again"
     )
 
 
-def _change(layout: Layout, change: Callable[[ChosenBundle], ChosenBundle], remedy: str) -> ChosenBundle:
+def change_bundle(layout: Layout, change: Callable[[ChosenBundle], ChosenBundle], remedy: str) -> ChosenBundle:
     if layout.is_system and os.geteuid() != 0:
         raise InputError("only root can change the unit's bundle; use sudo")
     asked = False

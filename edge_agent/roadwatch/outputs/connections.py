@@ -5,6 +5,7 @@ import logging
 import socket
 import ssl
 import stat
+from datetime import UTC, datetime
 from pathlib import Path
 
 from roadwatch.config.settings import Uplink
@@ -12,8 +13,13 @@ from roadwatch.outputs.own_traffic import OwnTraffic
 
 TIMEOUT_SECONDS = 15
 MAX_SECRET_BYTES = 65535  # MQTT's limit
+OUT_OF_DATE = {9, 10}  # OpenSSL's codes for a certificate that is not yet valid, and for one that has expired
 
 log = logging.getLogger(__name__)
+
+
+class HandshakeError(OSError):
+    """The server was reached, so the attempt has cost data."""
 
 
 def connect(settings: Uplink, own: OwnTraffic, kind: int = socket.SOCK_STREAM) -> socket.socket:
@@ -27,11 +33,25 @@ def connect(settings: Uplink, own: OwnTraffic, kind: int = socket.SOCK_STREAM) -
                 continue
             with plain:
                 if settings.tls:
-                    return tls_context(settings).wrap_socket(plain, server_hostname=settings.server)
+                    return _secured(plain, settings)
                 return plain.dup()
         raise failure
     except OSError as error:
-        raise OSError(f"{settings.server} port {settings.server_port}: {error.strerror or error}") from error
+        kind_of_error = HandshakeError if isinstance(error, HandshakeError) else OSError
+        raise kind_of_error(f"{settings.server} port {settings.server_port}: {error.strerror or error}") from error
+
+
+def _secured(plain: socket.socket, settings: Uplink) -> socket.socket:
+    context = tls_context(settings)
+    try:
+        return context.wrap_socket(plain, server_hostname=settings.server)
+    except OSError as error:
+        if isinstance(error, ssl.SSLCertVerificationError) and error.verify_code in OUT_OF_DATE:
+            raise HandshakeError(
+                f"certificate verify failed: {error.verify_message} by this unit's clock, which says"
+                f" {datetime.now(UTC):%Y-%m-%d}; alerts wait until the clock is set or the certificate is replaced"
+            ) from error
+        raise HandshakeError(error.strerror or str(error)) from error
 
 
 def tls_context(settings: Uplink) -> ssl.SSLContext:

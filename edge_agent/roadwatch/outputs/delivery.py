@@ -4,13 +4,15 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from roadwatch.config.settings import Output
 from roadwatch.events import OutputStats, Stats
+from roadwatch.outputs.hub.conversation import Rollouts
 from roadwatch.outputs.own_traffic import OwnTraffic
 from roadwatch.outputs.queues.output_queue import OutputQueue
 
@@ -40,6 +42,7 @@ class OutputContext:
     stats: Callable[[], Stats]
     on_stdout_closed: Callable[[], None]
     print_only: bool = False  # `state` is another agent's
+    rollouts: Rollouts | None = None
     # Fanout fills these in for each output that it creates.
     host: str = ""
     in_use: Output | None = None  # the settings of the one that it is to replace
@@ -51,6 +54,7 @@ class Destination:
     batch = 1  # lines to a delivery
     uses_host = False  # so it is created again when the unit's name changes
     open_means_working = False  # or only a delivery shows that a failure is over
+    longest_pause: float | None = None  # between two tries, if it is not LAST_RETRY
 
     def check(self) -> None:
         """Raise if the settings cannot work, without reaching out to the network."""
@@ -61,6 +65,9 @@ class Destination:
     def deliver(self, lines: Sequence[str]) -> None:
         """Return only once these EVE lines have arrived."""
         raise NotImplementedError
+
+    def offer(self, event: Mapping[str, Any]) -> None:
+        """Take an event that is meant for a hub alone. Called on the capturing thread, so it must not block."""
 
     def keep_alive(self) -> None:
         """Called every so often while there is nothing to deliver."""
@@ -134,8 +141,9 @@ class DeliveryWorker:
             if self.destination is None:
                 self.queue.forget_deleted()
             # At random, so that a fleet does not come back to its broker all at once.
-            self._woken.wait(self._pause * random.uniform(0.5, 1))
-            self._pause = min(2 * self._pause, LAST_RETRY)
+            pause = min(self._pause, (destination and destination.longest_pause) or LAST_RETRY)
+            self._pause = 2 * pause
+            self._woken.wait(pause * random.uniform(0.5, 1))
 
     def _try(self, destination: Destination) -> None:
         try:

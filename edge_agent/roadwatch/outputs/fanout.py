@@ -2,10 +2,10 @@
 
 import importlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from roadwatch.config.settings import MAX_SPOOL_MIB, Config, Eve, Output, Uplink
 from roadwatch.errors import InputError
@@ -21,6 +21,7 @@ CLOSE_SECONDS = 3  # for deliveries; as long again for the spools, and for the r
 FINISH_SECONDS = 1
 TEST_SECONDS = 20
 BY_HAND = "stdout"  # the journal output's name outside systemd
+FOR_HUB = {"sightings", "inventory"}  # types of event that are neither spooled nor printed
 
 
 class PlannedOutput(NamedTuple):
@@ -45,6 +46,8 @@ class Fanout:
         self._queues: dict[str, OutputQueue] = {}
         self._workers: dict[str, DeliveryWorker] = {}  # kept when turned off, so that no two ever share a spool
         self._safekeeping = Safekeeping()
+        self._inventory: Mapping[str, Any] | None = None  # the latest, for an output that is turned on later
+        self._is_clock_set = False
         if not context.print_only:
             self._open_stored()
 
@@ -76,10 +79,20 @@ class Fanout:
                 self._workers[name] = DeliveryWorker(name, queue, plan[name].destination if name in plan else None)
         for name, worker in self._workers.items():
             worker.redirect(plan[name].destination if name in plan else None)
-        self._in_use = plan
+        former, self._in_use = self._in_use, plan
+        for name, output in plan.items():
+            if self._inventory and output is not former.get(name):
+                output.destination.offer(self._inventory)
 
-    def send(self, event: Event) -> None:
-        line, heartbeat = eve_line(event), event["event_type"] == "stats"
+    def send(self, event: Event | Mapping[str, Any]) -> None:
+        if event["event_type"] in FOR_HUB:
+            self._offer(event)
+            return
+        if event.get("clock_set") and not self._is_clock_set:  # certificates may now be in date
+            self._is_clock_set = True
+            for worker in self._workers.values():
+                worker.retry_now()
+        line, heartbeat = eve_line(cast(Event, event)), event["event_type"] == "stats"
         for name, worker in self._workers.items():
             if name in self._in_use:
                 worker.queue.put(line, heartbeat=heartbeat)
@@ -120,6 +133,12 @@ class Fanout:
         self._wait_for_each(DeliveryWorker.join, FINISH_SECONDS)
         self._wait_for_each(lambda worker, seconds: worker.queue.flush(seconds), CLOSE_SECONDS)
         self._safekeeping.close(CLOSE_SECONDS)
+
+    def _offer(self, event: Mapping[str, Any]) -> None:
+        if event["event_type"] == "inventory":
+            self._inventory = event
+        for output in self._in_use.values():
+            output.destination.offer(event)
 
     def _wait_for_each(self, wait: Callable[[DeliveryWorker, float], None], seconds: float) -> None:
         deadline = time.monotonic() + seconds

@@ -1,11 +1,14 @@
 """Assesses the agent's statistics: problems make it unhealthy, and notes are limits worth knowing."""
 
+import errno
+import os
 from collections.abc import Collection
 
 from roadwatch.events import Health, Stats
 
 LOSS_MEMORY_SECONDS = 300
 STRAY_SHARE = 0.01  # a switch floods a few packets for other hosts to every port
+NO_NETWORK = os.strerror(errno.ENETUNREACH), "Temporary failure in name resolution"
 
 
 class RecentLosses:
@@ -30,13 +33,17 @@ class RecentLosses:
 def assess_health(stats: Stats, problems: list[str], notes: list[str], *, expected: Collection[str]) -> Health:
     """Adds what the statistics show to the problems and notes that are already known."""
     interfaces = stats["interfaces"]
-    all_down = not any(one["up"] for one in interfaces)
+    optional = [one for one in interfaces if one.get("optional")]
+    all_down = not optional and not any(one["up"] for one in interfaces)
     # A spare port with no cable is ordinary, but not one that was asked for by name or has been in use.
     lost = [one for one in interfaces if not one["up"] and (all_down or one["name"] in expected)]
     missing = [f"interface {one['name']} is {one['state']}" for one in lost]
     if all_down:
         missing.append("no interface is being watched")
     failing = [f"{one['name']} output: {one['error']}" for one in stats["outputs"] if one["error"]]
+    if any(not one["up"] for one in optional):  # as in a tunnel
+        notes = [*notes, *(text for text in failing if text.endswith(NO_NETWORK))]
+        failing = [text for text in failing if not text.endswith(NO_NETWORK)]
     unjudged = [f"blind: {reason}" for reason in stats["blindness"]["reasons"]]
     problems, notes = [*unjudged, *missing, *problems, *failing], list(notes)
 
