@@ -7,7 +7,8 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from roadwatch import __version__
 from roadwatch.base.signals import ending_cleanly
@@ -94,7 +95,8 @@ def _dispatch(argv: list[str]) -> int:
         sys.stdout.flush()  # --help exits from here, perhaps into a closed pipe
     if args.command is None:
         parser.error("name a command")
-    return int(command.run(args))
+    with _naming_the_extra(args.command):  # a command loads its libraries only once it runs
+        return int(command.run(args))
 
 
 def _module_of(name: str) -> str:
@@ -104,9 +106,17 @@ def _module_of(name: str) -> str:
         return f"roadwatch.commands.{name.replace('-', '_')}"
     from importlib.metadata import entry_points
 
-    try:
+    with _naming_the_extra(name):
         return str(entry_points(group=ENTRY_POINTS)[name].load().__name__)
+
+
+@contextmanager
+def _naming_the_extra(name: str) -> Iterator[None]:
+    try:
+        yield
     except ModuleNotFoundError as error:
+        if name in UNIT_COMMANDS:
+            raise
         whose, extra = ("hub's", "hub") if name == "hub" else ("workstation's", "train")
         raise InputError(
             f"{name} needs the {whose} packages ({error.name} is missing): "
