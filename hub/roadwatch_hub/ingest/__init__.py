@@ -1,0 +1,1 @@
+"""Takes in what units send, from the broker or from files. All of it is untrusted."""

@@ -1,0 +1,146 @@
+"""Follows each unit's state from its messages and from their absence, and keeps its history."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, select
+
+from roadwatch import wire
+from roadwatch_hub.hub import Hub, Message
+from roadwatch_hub.ingest.shapes import Alive, Event, Heartbeat, Presence, Stats
+from roadwatch_hub.store.database import upsert
+from roadwatch_hub.store.tables import heartbeats, unit_periods, units
+
+Row = dict[str, Any]
+HEARD_STEP_SECONDS = 5  # `last_heard` moves in such steps, so that a busy unit's row is not written for each alert
+LONGEST_HEARTBEAT_SECONDS = 3600
+MAX_PROBLEMS, MAX_PROBLEM_LENGTH = 20, 300
+PERIOD_COLUMNS = ("state", "version", "bundle")
+
+
+class UnitStates:
+    """Holds some units' rows for the length of one transaction."""
+
+    def __init__(self, db: Connection, names: Collection[str]) -> None:
+        self._db = db
+        rows = db.execute(select(units).where(units.c.name.in_(names))).mappings()
+        self.rows: dict[str, Row] = {row["name"]: dict(row) for row in rows}
+        self._changed: set[str] = set()
+        self._heartbeats: dict[str, str] = {}
+        self._periods: dict[str, list[Row]] = {}
+
+    def hear(self, message: Message, event: object) -> None:
+        """`event` is what the message holds, if it is of the core's kinds."""
+        is_live = message.source == "live"
+        at = min(event.timestamp, message.received) if isinstance(event, Event) and not is_live else message.received
+        row = self.rows.get(message.unit) or self._add(message.unit, at)
+        if isinstance(event, Heartbeat) and _is_stale(row, event, is_live):
+            return
+        if isinstance(event, Presence):
+            row["presence"] = event.presence.state
+        elif isinstance(event, Heartbeat | Alive) and (
+            is_live or (message.source == "file" and at > row["last_heard"])
+        ):
+            row["presence"] = "online"  # an alert does not show that, since it may have waited at the broker
+        if isinstance(event, Presence) and row["presence"] != "online":
+            self._enter(row, "off" if row["presence"] == "stopped" else "silent", message.received)
+            return
+        is_sign_of_life = at > row["last_heard"] and (is_live or at < message.received)
+        if is_sign_of_life and message.source == "file" and at > row["last_heard"] + row["silent_after"]:
+            self.fall_silent(row)
+        was = row["version"], row["bundle"]
+        if isinstance(event, Heartbeat):
+            row |= _from_heartbeat(row, event)
+            self._heartbeats[message.unit] = message.payload.decode()
+        if isinstance(event, Heartbeat | Presence) or (is_sign_of_life and at > row["last_heard"] + HEARD_STEP_SECONDS):
+            row["last_heard"] = at if is_sign_of_life else row["last_heard"]
+            self._changed.add(message.unit)
+        is_recent = is_live or message.source == "file" or at + row["silent_after"] > message.received
+        is_back = row["presence"] == "online" and is_recent and (is_live or is_sign_of_life)
+        state = (row["health"] or "healthy") if is_back or row["state"] not in ("silent", "off") else row["state"]
+        self._enter(row, state, at, anyway=was != (row["version"], row["bundle"]))
+
+    def fall_silent(self, row: Row) -> None:
+        if row["state"] != "off":
+            self._enter(row, "silent", row["last_heard"] + row["silent_after"])
+
+    def save(self) -> None:
+        upsert(self._db, units, [self.rows[name] for name in self._changed])
+        upsert(self._db, heartbeats, [{"unit": name, "event": event} for name, event in self._heartbeats.items()])
+        if self._periods:
+            present = (unit_periods.c.unit == bindparam("name")) & unit_periods.c.ended.is_(None)
+            ends = [{"name": name, "ended": periods[0]["began"]} for name, periods in self._periods.items()]
+            self._db.execute(unit_periods.update().where(present), ends)
+            self._db.execute(unit_periods.insert(), [one for periods in self._periods.values() for one in periods])
+
+    def _add(self, name: str, at: float) -> Row:
+        row = {column.name: column.default.arg if column.default else None for column in units.c}  # type: ignore[attr-defined]
+        row.update(name=name, state_since=at, first_heard=at, last_heard=at, silent_after=wire.SILENT_SECONDS)
+        self.rows[name] = row
+        return row
+
+    def _enter(self, row: Row, state: str, at: float, *, anyway: bool = False) -> None:
+        if state == row["state"] and not anyway:
+            return
+        periods = self._periods.setdefault(row["name"], [])
+        at = max(at, row["period_began"] or at)
+        row.update(state=state, state_since=row["state_since"] if state == row["state"] else at, period_began=at)
+        if periods and periods[-1]["began"] == at:
+            periods.pop()
+        elif periods:
+            periods[-1]["ended"] = at
+        problems = row["problems"] if state in ("unhealthy", "blind") else []
+        period = {"unit": row["name"], "began": at, "ended": None, "problems": problems}
+        periods.append(period | {name: row[name] for name in PERIOD_COLUMNS})
+        self._changed.add(row["name"])
+
+
+def notice_silence(hub: Hub) -> None:
+    now = hub.now()
+    overdue = select(units.c.name).where(
+        units.c.state.not_in(("silent", "off")),
+        units.c.last_heard + units.c.silent_after < now,
+        # With no broker there is nothing to wait for.
+        units.c.silent_after < (now - hub.listening_since if hub.broker else now),
+    )
+    with hub.read() as db:
+        names = db.scalars(overdue).all()
+    for start in range(0, len(names), 1000):
+        with hub.write() as db:
+            states = UnitStates(db, db.scalars(overdue.where(units.c.name.in_(names[start : start + 1000]))).all())
+            for row in states.rows.values():
+                states.fall_silent(row)
+            states.save()
+
+
+def _is_stale(row: Row, heartbeat: Heartbeat, is_live: bool) -> bool:
+    if row["heartbeat_at"] is None or heartbeat.timestamp > row["heartbeat_at"]:
+        return False
+    if not is_live:
+        return True
+    # A live one with an earlier time is from a clock that went back, unless its uptime went back just as far.
+    earlier = row["heartbeat_at"] - heartbeat.timestamp
+    return bool(earlier > 2 and abs((row["uptime"] or 0) - (heartbeat.stats.uptime or 0) - earlier) <= 2)
+
+
+def _from_heartbeat(row: Row, heartbeat: Heartbeat) -> Row:
+    stats = heartbeat.stats
+    is_blind = bool(stats.blindness and stats.blindness.blind)
+    problems = stats.health.problems if stats.health else stats.blindness.reasons if stats.blindness else ()
+    return {
+        "heartbeat_at": heartbeat.timestamp,
+        "uptime": stats.uptime,
+        "health": "blind" if is_blind else "unhealthy" if stats.health and not stats.health.healthy else "healthy",
+        "problems": [problem[:MAX_PROBLEM_LENGTH] for problem in problems[:MAX_PROBLEMS]],
+        "version": stats.version,
+        "bundle": stats.bundle.id if stats.bundle else None,
+        "silent_after": _silent_after(row, stats),
+    } | (stats.unit.position.model_dump() if stats.unit and stats.unit.position else {})
+
+
+def _silent_after(row: Row, stats: Stats) -> int:
+    if stats.unit:
+        return wire.silent_after({"unit": stats.unit.model_dump()})
+    # A unit that does not say how often it reports shows it.
+    gap = (stats.uptime or 0) - (row["uptime"] or 0) if row["uptime"] is not None else 0
+    return max(wire.SILENT_SECONDS, 3 * gap) if gap <= LONGEST_HEARTBEAT_SECONDS + 1 else wire.SILENT_SECONDS

@@ -1,0 +1,75 @@
+"""Connections to SQLite or PostgreSQL. There is one writer at a time, so a transaction may read and then write."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Select, Table, create_engine, event, func, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+from roadwatch_hub.store.tables import counters
+from roadwatch_hub.values import Page, Paging, T
+
+SQLITE_FILE = "hub.sqlite"
+WRITER_LOCK = 0x726F6164  # PostgreSQL's advisory locks are named by a number
+PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "journal_size_limit = 67108864")
+
+
+class Database:
+    def __init__(self, data: Path, url: str = "") -> None:
+        self.is_sqlite = not url
+        self._writer = threading.Lock()
+        if url:
+            self.engine = create_engine(make_url(url).set(drivername="postgresql+psycopg"), pool_pre_ping=True)
+        else:
+            location = URL.create("sqlite", database=str(data / SQLITE_FILE))
+            self.engine = create_engine(location, connect_args={"timeout": 60, "isolation_level": None})
+            event.listen(self.engine, "connect", _set_pragmas)
+
+    def read(self) -> Connection:
+        return self.engine.connect()
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction, on disk when the block ends. Do not nest it, and wait for nothing inside it."""
+        with self._writer, self.engine.begin() as db:
+            db.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({WRITER_LOCK})")
+            yield db
+
+
+def _set_pragmas(connection: Any, _record: Any) -> None:
+    for pragma in PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def insert(db: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update` on either database."""
+    return sqlite.insert(table) if db.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def upsert(db: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Adds the rows, or sets the given columns of those whose primary key is there already."""
+    if rows:
+        statement = insert(db, table)
+        changes = {name: statement.excluded[name] for name in rows[0] if not table.c[name].primary_key}
+        db.execute(statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes), rows)
+
+
+def count_up(db: Connection, name: str, by: int) -> int:
+    """Adds to a lasting counter, and returns its new value."""
+    statement = insert(db, counters).values(name=name, value=by)
+    adding = statement.on_conflict_do_update(index_elements=["name"], set_={"value": counters.c.value + by})
+    return int(db.execute(adding.returning(counters.c.value)).scalar_one())
+
+
+def page_of(db: Connection, query: Select[Any], paging: Paging, model: type[T]) -> Page[T]:
+    """One page of an ordered query whose columns are the model's fields."""
+    total = db.execute(query.with_only_columns(func.count(), maintain_column_froms=True).order_by(None)).scalar_one()
+    rows = db.execute(query.limit(paging.limit).offset(paging.offset)).mappings()
+    return Page(total=total, items=[model(**row) for row in rows])
+
+
+def counter_values(db: Connection) -> dict[str, int]:
+    return dict(db.execute(select(counters)).all())

@@ -1,0 +1,1 @@
+"""What guards every route, whether a page or the API."""

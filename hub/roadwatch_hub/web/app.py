@@ -1,0 +1,37 @@
+"""Makes the web application from the features' routers."""
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+
+from roadwatch import __version__
+from roadwatch.errors import InputError
+from roadwatch_hub.accounts.logins import Logins
+from roadwatch_hub.hub import Hub
+from roadwatch_hub.values import first_fault
+from roadwatch_hub.web.access import check_csrf
+from roadwatch_hub.web.guard import Guard, refusal
+
+
+def create_app(hub: Hub) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from outside.
+    app = FastAPI(
+        title="roadwatch hub", version=__version__, docs_url=None, redoc_url=None, dependencies=[Depends(check_csrf)]
+    )
+    app.state.hub, app.state.logins = hub, Logins(hub)
+    for feature in hub.features:
+        for router in feature.routers:
+            app.include_router(router)
+    for kind in (InputError, HTTPException, RequestValidationError, ValidationError):
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(Guard, hub=hub)
+    return app
+
+
+def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return refusal(request, error.status_code, error.detail)
+    if isinstance(error, RequestValidationError | ValidationError):
+        return refusal(request, 422, first_fault(error.errors()))
+    return refusal(request, getattr(error, "status", 400), str(error))
