@@ -23,6 +23,7 @@ class Batch:
     rows: Rows
     bundle: Bundle
     over_ceiling: list[tuple[int, Subject, str]]  # each row's index, and which declaration's ceiling was passed
+    suspected: list[Subject] = field(default_factory=list)  # that the models take for an attack
     suppressed: set[Subject] = field(default_factory=set)  # by a declaration
     reported: set[Subject] = field(default_factory=set)  # as part of a recognised attack
     attack_hosts: list[AttackHost] = field(default_factory=list)

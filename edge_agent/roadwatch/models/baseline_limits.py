@@ -16,7 +16,9 @@ MOST_DEPARTURE = 1000  # a logarithm, so far more than any row has
 
 
 class BaselineLimits:
-    def __init__(self, fields: dict[str, Any]) -> None:
+    def __init__(self, fields: dict[str, Any], *, has_forest: bool = True) -> None:
+        """`has_forest` says that the bundle's anomaly model was fitted to the same site."""
+        self.has_forest = has_forest
         if fields["format"] != FORMAT_VERSION:
             raise ValueError(f"its format is {fields['format']!r}, and this roadwatch reads {FORMAT_VERSION}")
         self.threshold = float(fields["threshold"])

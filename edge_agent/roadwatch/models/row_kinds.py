@@ -27,11 +27,16 @@ _FLAGS, _BITS = columns_of(KIND_FLAGS), 1 << np.arange(len(KIND_FLAGS))
 _DURATION = FEATURE_NAMES.index("flow_duration")
 
 
-def comparable(rows: Rows) -> Iterator[Rows]:
+def is_comparable(subjects: NDArray[np.void]) -> NDArray[np.bool_]:
     """The rows that a baseline judges. One that only replies is never blamed, and vehicles are gone within minutes."""
-    kinds = rows.subjects["kind"]
-    repeated = (kinds == KIND_ARP) & (rows.subjects["proto"] != 0)  # neighbour discovery has rows as ICMP too
-    chosen = np.flatnonzero((rows.subjects["reply_only"] == 0) & (kinds != KIND_V2X) & ~repeated)
+    kinds = subjects["kind"]
+    repeated = (kinds == KIND_ARP) & (subjects["proto"] != 0)  # neighbour discovery has rows as ICMP too
+    chosen: NDArray[np.bool_] = (subjects["reply_only"] == 0) & (kinds != KIND_V2X) & ~repeated
+    return chosen
+
+
+def comparable(rows: Rows) -> Iterator[Rows]:
+    chosen = np.flatnonzero(is_comparable(rows.subjects))
     for start in range(0, len(chosen), AT_ONCE):
         some = chosen[start : start + AT_ONCE]
         yield Rows(rows.subjects[some], rows.values[some], None if rows.counts is None else rows.counts[some])

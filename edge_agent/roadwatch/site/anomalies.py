@@ -1,8 +1,13 @@
-"""Turns sustained departures from the baseline into Anomaly incidents."""
+"""Turns sustained departures from a site's ranges into Anomaly incidents.
+
+The ranges are those of the bundle's baseline, or where it has none, those that the unit has learnt.
+"""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from roadwatch.events import Counts, Reason
 from roadwatch.incidents.attack_hosts import RecentAttackHosts
@@ -11,12 +16,14 @@ from roadwatch.incidents.source import Batch, EvidenceSource, Report
 from roadwatch.incidents.tracking.candidates import OpeningRule
 from roadwatch.incidents.tracking.incident import MINUTE, Incident
 from roadwatch.meter.batch import Subject
-from roadwatch.models.row_kinds import comparable
+from roadwatch.meter.settings import NATIVE
+from roadwatch.models.row_kinds import is_comparable
 from roadwatch.models.scoring import Evidence
-from roadwatch.site.baseline import baseline_of, score_of
+from roadwatch.site.baseline import Baseline, baseline_of, score_of
+from roadwatch.site.ranges.budget import DepartureBudget
+from roadwatch.site.ranges.learner import RangeLearner
+from roadwatch.site.ranges.method import OUT_OF, SUSTAINED
 
-# A host must depart in this many minutes out of so many in a row.
-SUSTAINED, OUT_OF = 4, 5
 OPENING = OpeningRule(
     lambda candidate: (candidate.minutes % (1 << OUT_OF)).bit_count() / SUSTAINED,
     forget_after=(OUT_OF - SUSTAINED + 2) * MINUTE,
@@ -24,33 +31,85 @@ OPENING = OpeningRule(
 
 
 class AnomalySource(EvidenceSource):
-    def __init__(self, report: Report, suppresses: Callable[[Subject, str], bool]) -> None:
+    def __init__(
+        self,
+        report: Report,
+        suppresses: Callable[[Subject, str], bool],
+        learner: RangeLearner | None = None,
+        is_visitor: Callable[[Subject], bool] = lambda row: False,
+    ) -> None:
+        """`is_visitor` tells the rows of hosts that come and go, of which learnt ranges say nothing."""
         super().__init__(OPENING, report)
-        self._suppresses = suppresses
+        self._suppresses, self._learner, self._is_visitor = suppresses, learner, is_visitor
         self._attacked = RecentAttackHosts()
+        self._budget = DepartureBudget()
         self._rows = 0
 
     def observe(self, batch: Batch) -> None:
-        if not (baseline := baseline_of(batch.bundle)):
+        rules, baseline = batch.bundle.manifest.rules, baseline_of(batch.bundle)
+        if not (baseline or self._learner) or rules.dialect != NATIVE:
             return
         self._attacked.note(batch.attack_hosts)
-        declared = batch.suppressed | {subject for _, subject, _ in batch.over_ceiling}
-        for rows in comparable(batch.rows):
-            departures = baseline.departures(rows.values)
-            for place in np.flatnonzero(departures > baseline.threshold):
-                subject = Subject(*rows.subjects[place].tolist())
-                self._attacked.advance(subject.time)
-                if not (subject in declared or self._attacked.touches(subject) or self._suppresses(subject, ANOMALY)):
-                    score = score_of(float(departures[place]))
-                    self._rows += 1
-                    values, counts = rows.values[place].copy(), rows.counts_of(int(place))
-                    self.tracker.add(Evidence(subject, ANOMALY, score, score, values, batch.bundle, counts=counts))
-        self._attacked.advance(int(batch.rows.subjects["time"][-1]))
+        touched, attack_begins = self._attacked.follow(batch.rows.subjects)
+        usable = is_comparable(batch.rows.subjects) & ~touched
+        if baseline:
+            self._judge(batch, usable, 0, baseline.excess(batch.rows.values), baseline)
+        if self._learner:
+            self._learner.follow_rules(rules)
+            for start, excess, limits in self._learner.learn(batch.rows, usable & _unsuspected(batch), attack_begins):
+                if not baseline:
+                    self._judge(batch, usable, start, excess, Baseline(batch.bundle, limits))
+
+    def advance(self, now: int) -> None:
+        if self._learner:
+            self._learner.advance(now)
+        super().advance(now)
+
+    def finish(self, now: int) -> None:
+        if self._learner:
+            self._learner.advance(now)
+            self._learner.finish()
+        super().finish(now)
 
     def reasons(self, incident: Incident) -> list[Reason]:
         evidence = incident.best_evidence
-        baseline = baseline_of(evidence.bundle)  # the one that scored it, which an update may have replaced since
+        baseline = baseline_of(evidence.bundle)  # the one that scored it, which may have been replaced since
         return baseline.reasons(evidence.values, evidence.counts) if baseline else []
 
     def counters(self) -> dict[str, Counts]:
-        return {"anomaly": {"rows": self._rows}} | super().counters()
+        return {"anomaly": {"rows": self._rows, "shed": self._budget.shed}} | super().counters()
+
+    def _judge(
+        self, batch: Batch, usable: NDArray[np.bool_], start: int, excess: NDArray[np.float32], baseline: Baseline
+    ) -> None:
+        """`excess` is of the rows from `start` on."""
+        rows, stretch = batch.rows, slice(start, start + len(excess))
+        places = np.flatnonzero((excess > baseline.least_excess) & usable[stretch])
+        if not len(places) or not len(places := self._budget.admit(rows.subjects[stretch], places, excess)):
+            return
+        departures = baseline.departures(rows.values[stretch][places])
+        departs = departures > baseline.threshold
+        declared = batch.suppressed | {subject for _, subject, _ in batch.over_ceiling}
+        bundle = replace(batch.bundle, baseline_limits=baseline.limits)  # evidence carries what can explain it
+        for place, departure in zip((start + places[departs]).tolist(), departures[departs].tolist(), strict=True):
+            subject = Subject(*rows.subjects[place].tolist())
+            is_passing = not baseline.limits.has_forest and self._is_passing(subject)
+            if not (is_passing or subject in declared or self._suppresses(subject, ANOMALY)):
+                self._rows += 1
+                score, values, counts = score_of(departure), rows.values[place].copy(), rows.counts_of(place)
+                self.tracker.add(Evidence(subject, ANOMALY, score, score, values, bundle, counts=counts))
+
+    def _is_passing(self, subject: Subject) -> bool:
+        """Nobody has checked learnt ranges, so they are judged with more caution than a baseline's.
+
+        The row that a flow gives as it times out would make three minutes of retries in an outage look like five.
+        """
+        return subject.time - subject.last > MINUTE or self._is_visitor(subject)
+
+
+def _unsuspected(batch: Batch) -> NDArray[np.bool_]:
+    """The rows that the models took for no attack, whether or not it was declared or has opened an incident."""
+    unsuspected = np.ones(len(batch.rows.subjects), bool)
+    if batch.suspected:
+        unsuspected &= ~np.isin(batch.rows.subjects["time"], [subject.time for subject in batch.suspected], kind="sort")
+    return unsuspected

@@ -19,11 +19,12 @@ from roadwatch.models.bundle import Bundle
 from roadwatch.models.occlusion import occlusion
 from roadwatch.models.row_kinds import GROWING, KIND_FLAGS, age_of, kinds_of, steady
 from roadwatch.models.session import columns_of
+from roadwatch.site.ranges.highest import SLACK, UNKNOWN_KIND_PENALTY, excess
+from roadwatch.site.ranges.method import TYPICAL
 
-TOP_FEATURES = 3  # the excess is the mean of this many features', so that one stray value does not make it
-UNKNOWN_KIND_PENALTY = 1.5  # added for a kind of row that the site does not have
-# Added to a value and to its limit. A few retries in an outage are many times the usual, yet amount to nothing.
-SLACK = {"bytes": 1000, "count": 10, "seconds": 60}
+# The forest's part for a score of 0.8, which is that of a row cut off from all others in three splits. It costs more
+# than all else that is done to a row, so it is asked only where this much would tip the balance.
+FOREST_MOST = 1.6
 KIND_WORDS = {
     **{f"flow_{name.lower()}": f"the traffic is {name}" for name in ("ARP", "TCP", "UDP", "ICMP")},
     "flow_to_group": "it was sent to a group",
@@ -33,22 +34,21 @@ KIND_WORDS = {
     "flow_amplifier": "the port is that of a service that can amplify UDP",
     "flow_unknown_service": "the port is none that roadwatch knows",
 }
-_SLACK = np.array([SLACK.get(feature.unit, 1) for feature in FEATURES], np.float32)
 
 
 class Baseline:
     def __init__(self, bundle: Bundle, limits: BaselineLimits) -> None:
-        self._bundle = bundle
+        self._bundle, self.limits = bundle, limits
         self.threshold, self._highs, self._row_of = limits.threshold, limits.highs, limits.row_of
+        self.least_excess = max(0, self.threshold - (FOREST_MOST if limits.has_forest else TYPICAL))  # to depart
+
+    def excess(self, values: Values) -> NDArray[np.float32]:
+        return excess(np.ascontiguousarray(values, np.float32), self._highs, self._row_of)
 
     def departures(self, values: Values) -> NDArray[np.float32]:
         """About 0.5 for a typical row, and 0.7 more for each doubling beyond the site's ranges."""
-        rows = self._row_of[kinds_of(values)]
-        factors = self._factors(values, rows)
-        factors.partition(-TOP_FEATURES, axis=1)
-        excess = np.log(np.maximum(factors[:, -TOP_FEATURES:], 1)).mean(axis=1)
-        penalty = np.float32(UNKNOWN_KIND_PENALTY) * (rows == len(self._highs) - 1)
-        departures: NDArray[np.float32] = excess + penalty - np.log1p(-self._bundle.anomaly(values)[:, 0])
+        of_forest = -np.log1p(-self._bundle.anomaly(values)[:, 0]) if self.limits.has_forest else TYPICAL
+        departures: NDArray[np.float32] = self.excess(values) + of_forest
         return departures
 
     def score(self, row: Values) -> float:
@@ -57,12 +57,14 @@ class Baseline:
     def reasons(self, row: Values, counts: Counts | None = None) -> list[Reason]:
         """The values that are furthest beyond those of its kind, and failing those, what the forest went by."""
         manifest, kind = self._bundle.manifest, self._row_of[kinds_of(row[None])]
-        weights = np.log(self._factors(row[None], kind)[0], dtype=np.float64).clip(min=0)
+        factors = (steady(row[None])[0] + SLACK) / (self._highs[kind[0]] + SLACK)
+        weights = np.log(factors, dtype=np.float64).clip(min=0)
         highs = self._highs[kind[0]].astype(np.float64)
         highs[GROWING] *= age_of(row)
         usual = manifest.usual | {FEATURES[at].name: [0.0, 0.0, float(highs[at])] for at in np.flatnonzero(weights)}
-        of_forest = occlusion(self._bundle.anomaly, row, self._bundle.usual_row(row))
-        weights += np.nan_to_num(of_forest, posinf=0).clip(min=0)
+        if self.limits.has_forest:
+            of_forest = occlusion(self._bundle.anomaly, row, self._bundle.usual_row(row))
+            weights += np.nan_to_num(of_forest, posinf=0).clip(min=0)
         wording = Wording(row, counts, usual, manifest.rules)
         if kind[0] < len(self._highs) - 1:
             return reasons_from(weights, row, FEATURES, wording)
@@ -72,12 +74,6 @@ class Baseline:
         for other in others:
             other["weight"] = round(other["weight"] * (1 - share), 3)
         return [_unknown_kind_reason(row, share), *others]
-
-    def _factors(self, values: Values, rows: NDArray[np.int64]) -> Values:
-        factors = steady(values)
-        factors += _SLACK
-        factors /= (self._highs + _SLACK)[rows]
-        return factors
 
 
 def _unknown_kind_reason(row: Values, weight: float) -> Reason:

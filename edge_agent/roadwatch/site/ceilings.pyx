@@ -12,6 +12,7 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 
 from roadwatch.meter.clock cimport SECOND, Clock, clock_read
 from roadwatch.meter.flows.identify cimport is_icmp, is_icmp_error
+from roadwatch.decode.batch cimport first_packet
 from roadwatch.decode.packet cimport (
     ARP_REPLY, ICMPV6, KIND_ARP, KIND_IP, KIND_NONE, LATER_FRAGMENT, QUOTES, Address, Packet,
 )
@@ -19,7 +20,6 @@ from roadwatch.decode.packet cimport (
 import numpy as np
 
 from roadwatch.site.declaration import MAX_DECLARATIONS, SOLICITED_NODES
-from roadwatch.decode.packet import PACKET
 
 cdef extern from *:
     int lowest_bit "__builtin_ctzll"(unsigned long long) nogil
@@ -182,11 +182,8 @@ cdef class Ceilings:
 
     def count(self, packets, Clock clock):
         """`clock` is the meter's, before it is given these packets."""
-        if packets.dtype != PACKET:
-            raise TypeError("expected an array of PACKET records")
-        cdef const uint8_t[::1] memory = packets.view("u1")
+        cdef const Packet* first = first_packet(packets)
         cdef Py_ssize_t index, count = len(packets)
-        cdef const Packet* first = <const Packet*>&memory[0] if count else NULL
         cdef const Packet* packet
         cdef int64_t now
         cdef Ceiling ceiling

@@ -6,19 +6,13 @@ A sample does not say whose a row is, so all rows count as one source's. That er
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from roadwatch.incidents.tracking.incident import MINUTE, QUIET
 from roadwatch.meter.batch import Values
-from roadwatch.site.anomalies import OUT_OF, SUSTAINED
 from roadwatch.site.baseline import Baseline
+from roadwatch.site.ranges.method import OUT_OF, Levels, margin, sustained
 from roadwatch_train.baseline.records import Record
 
-Levels = NDArray[np.float32]
-
-# Where the data is too short to show so rare an alarm, each rise by this is taken to make them e times rarer.
-TAIL = 0.15
 STEP = 0.01
 
 
@@ -54,9 +48,9 @@ class Backtest:
 
 def sustained_levels(record: Record, departures: Levels) -> Levels:
     """For each minute, the highest threshold at which an incident would open then."""
-    by_minute = np.zeros(OUT_OF - 1 + record.length, np.float32)
-    np.maximum.at(by_minute, OUT_OF - 1 + record.minutes, departures)
-    return np.sort(sliding_window_view(by_minute, OUT_OF), axis=1)[:, -SUSTAINED]
+    by_minute = np.zeros(record.length, np.float32)
+    np.maximum.at(by_minute, record.minutes, departures)
+    return sustained(by_minute)
 
 
 def alarms(levels: Levels, threshold: float) -> int:
@@ -70,4 +64,4 @@ def threshold_for(levels: Levels, allowed: float, floor: float) -> float:
     threshold = max(floor, float(levels.max()))
     while threshold - STEP > floor and alarms(levels, threshold - STEP) <= allowed:
         threshold -= STEP
-    return threshold + TAIL * math.log(1 + 1 / allowed)
+    return threshold + margin(allowed)

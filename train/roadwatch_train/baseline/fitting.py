@@ -17,26 +17,23 @@ from roadwatch.meter.batch import Values
 from roadwatch.meter.features import BASELINE_FEATURES, FEATURE_NAMES
 from roadwatch.models.baseline_limits import BaselineLimits
 from roadwatch.models.bundle import Bundle, parse_bundle
-from roadwatch.models.row_kinds import GROWING
+from roadwatch.models.row_kinds import GROWING, KINDS
 from roadwatch.models.scoring import answers, verdicts
 from roadwatch.models.session import columns_of
 from roadwatch.site.baseline import Baseline
+from roadwatch.site.ranges.highest import Highest
+from roadwatch.site.ranges.method import DAY, NOTABLE, REACHED, YEAR, limit_fields, rounded
 from roadwatch_export.bundle.ordinary import fit_anomaly, usual_values
 from roadwatch_export.bundle.pack import revised
 from roadwatch_export.convert.graphs import anomaly_graph
 from roadwatch_train.baseline.alarms import Backtest, alarms, threshold_for
-from roadwatch_train.baseline.ranges import Ranges, rounded
-from roadwatch_train.baseline.records import DAY, Record
+from roadwatch_train.baseline.records import Record
 
 PARTS = (0, 0.5), (0.5, 0.75), (0.75, 1)
-YEAR = 365 * DAY
 LEAST_HOURS = 24  # traffic rises and falls with the day
 LEAST_ROWS = 50  # to fit on
 ROWS_OF_EACH = 1024  # of a unit's, for the forest
 RARE = 0.99  # with nothing sustained to go by, the threshold starts at this quantile of the forest's scores
-# A departure further than this above that is an event, such as a firmware copy, and not noise. It widens the ranges of
-# its own kind of traffic. Were it to set the threshold too, it would blind the site to every other kind.
-NOTABLE = 1.0
 CONFIDENCE = 0.95
 UNLUCKY = 0.01  # a check fails if the stated rate would give its count this seldom
 
@@ -75,7 +72,7 @@ class _Survey(NamedTuple):
     attack_rows: int
     features: list[str]  # that every row has; the others are not judged
     early_rows: Values  # some
-    ranges: list[Ranges]  # up to the end of each part
+    ranges: list[Highest]  # up to the end of each part
 
 
 def fit_baseline(content: bytes, records: Iterable[Record], alarms_per_year: float) -> tuple[bytes, Summary]:
@@ -94,7 +91,7 @@ def fit_baseline(content: bytes, records: Iterable[Record], alarms_per_year: flo
     bundle = parse_bundle(revised(content, **changes), "the new bundle")
 
     # Each part is judged by the ranges of those before it.
-    limits = (BaselineLimits(ranges.fields(survey.features)) for ranges in survey.ranges[:2])
+    limits = (BaselineLimits(limit_fields([ranges], survey.features)) for ranges in survey.ranges[:2])
     setting, check = (Backtest(Baseline(bundle, one)) for one in limits)
     for record in records:
         _, middle, late = _ordinary_parts(record, general)
@@ -124,12 +121,13 @@ def fit_baseline(content: bytes, records: Iterable[Record], alarms_per_year: flo
             f"{alarms_per_year:g} a year. The worst: {summary.checked_worst}. Look into what changed, then gather more "
             "data or state a higher --false-alarms-per-year"
         )
-    baseline = survey.ranges[-1].fields(survey.features, threshold) | {"summary": vars(summary)}
+    baseline = limit_fields(survey.ranges[-1:], survey.features, threshold) | {"summary": vars(summary)}
     return revised(content, baseline=baseline, **changes), summary
 
 
 def _survey(records: Iterable[Record], bundle: Bundle) -> _Survey:
-    lengths, early_rows, ranges, random = [], [], [Ranges() for _ in PARTS], np.random.default_rng(0)
+    lengths, early_rows, random = [], [], np.random.default_rng(0)
+    ranges = [Highest(REACHED, KINDS) for _ in PARTS]
     rows = sampled = 0
     is_lacking = ~np.isin(FEATURE_NAMES, BASELINE_FEATURES)
     for record in records:
@@ -137,7 +135,7 @@ def _survey(records: Iterable[Record], bundle: Bundle) -> _Survey:
         parts = list(_ordinary_parts(record, bundle))
         for number, part in enumerate(parts):
             for later in ranges[number:]:
-                later.add(part)
+                later.add(part.minutes, part.values)
         lengths.append(record.length)
         early_rows.append(parts[0].values[random.permutation(len(parts[0].values))[:ROWS_OF_EACH]])
         rows, sampled = rows + sum(len(part.values) for part in parts), sampled + len(record.values)
@@ -148,7 +146,7 @@ def _survey(records: Iterable[Record], bundle: Bundle) -> _Survey:
             "--out day --scene roadside-day` writes one"
         )
     features = list(compress(FEATURE_NAMES, ~is_lacking))
-    if (count := sum(map(len, early_rows))) < LEAST_ROWS or not ranges[0].fields(features)["kinds"]:
+    if (count := sum(map(len, early_rows))) < LEAST_ROWS or not limit_fields(ranges[:1], features)["kinds"]:
         raise InputError(
             f"too little data: the first half holds {count} rows of ordinary IP or ARP traffic, and a baseline needs "
             f"{LEAST_ROWS}, from several different minutes"

@@ -22,12 +22,11 @@ from roadwatch.meter.settings import FlowRules
 from roadwatch.models.bundle import Bundle
 from roadwatch.models.row_kinds import KIND_FLAGS
 from roadwatch.outputs.text.summary import counted
+from roadwatch.site.ranges.method import LONGEST_WATCHED
 from roadwatch.site.sample_file import SUFFIX, read_chunk
 from roadwatch.site.sampler import SampleChunk
 
-DAY = 24 * 60  # minutes
 TICK = 10 * MINUTE  # the meter's clock skips a silence much longer than this
-LONGEST_SILENCE = 3 * DAY * MINUTE  # beyond it, the capture's clock was set
 LONGEST_SEAM = 10 * MINUTE  # between the files of one unbroken capture
 OVERLAP = MINUTE
 
@@ -136,7 +135,7 @@ class Unit:
         for packets in batches:
             for run in np.split(packets, np.flatnonzero(np.diff(packets["time"]) > TICK) + 1):
                 self._wait_until(int(run["time"][0]), longest).feed_packets(run)
-                self.last, longest = int(run["time"][-1]), LONGEST_SILENCE
+                self.last, longest = int(run["time"][-1]), LONGEST_WATCHED * MINUTE
 
     def _wait_until(self, stamp: int, longest: int) -> Detector:
         if stamp - self.last > longest:

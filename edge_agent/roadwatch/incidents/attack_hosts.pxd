@@ -1,0 +1,24 @@
+from libc.stdint cimport uint8_t, uint64_t
+
+from roadwatch.decode.packet cimport Address
+from roadwatch.meter.rows cimport Subject
+
+
+cdef inline const Subject* first_subject(subjects) except? NULL:
+    """NULL if there is none. The caller keeps `subjects` alive."""
+    from roadwatch.meter.batch import SUBJECT
+
+    if subjects.dtype != SUBJECT:
+        raise TypeError("expected an array of SUBJECT records")
+    cdef const uint8_t[::1] memory = subjects.view("u1")
+    return <const Subject*>&memory[0] if memory.shape[0] else NULL
+
+
+cdef inline uint64_t stir(uint64_t key, uint64_t word) noexcept nogil:
+    key = (key ^ word) * 0x9E3779B97F4A7C15ULL
+    return key ^ key >> 32
+
+
+cdef inline uint64_t host_key(uint64_t role, uint64_t tenant, Address host) noexcept nogil:
+    """The same in every process, so that a replay gives the same answers."""
+    return stir(stir(stir(stir(0, role), tenant), host.high), host.low)

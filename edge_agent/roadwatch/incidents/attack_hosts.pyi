@@ -1,0 +1,16 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from roadwatch.incidents.tracking.incident import Incident
+from roadwatch.meter.batch import Subject
+
+AttackHost = tuple[int, int, int]
+MAX_PARTIES: int
+
+def hosts_of(incident: Incident) -> list[AttackHost]: ...
+
+class RecentAttackHosts:
+    def note(self, hosts: list[AttackHost]) -> None: ...
+    def advance(self, now: int) -> None: ...
+    def touches(self, subject: Subject) -> bool: ...
+    def follow(self, subjects: NDArray[np.void]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]: ...

@@ -1,0 +1,161 @@
+"""The highest values of a site, by kind of row, and how far a row passes them."""
+
+cimport cython
+from libc.math cimport logf
+from libc.stdint cimport int64_t, uint8_t
+
+import numpy as np
+
+from roadwatch.meter.features import BASELINE_FEATURES, FEATURE_NAMES, FEATURES
+from roadwatch.models import row_kinds
+from roadwatch.models.session import columns_of
+
+UNKNOWN_KIND_PENALTY = 1.5  # added for a kind of row that the site does not have
+# Added to a value and to its limit. A few retries in an outage are many times the usual, yet amount to nothing.
+SLACK = np.array([{"bytes": 1000, "count": 10, "seconds": 60}.get(one.unit, 1) for one in FEATURES], np.float32)
+METERED_KINDS = 48  # more than the meter's protocols and classes of service can make
+
+cdef const float[::1] slack = SLACK
+cdef const Py_ssize_t[::1] flags = columns_of(row_kinds.KIND_FLAGS), judged = columns_of(BASELINE_FEATURES)
+cdef const uint8_t[::1] grows = np.isin(np.arange(len(FEATURES)), row_kinds.GROWING)
+cdef Py_ssize_t duration = FEATURE_NAMES.index("flow_duration")
+cdef float horizon = row_kinds.HORIZON_SECONDS
+
+
+cdef int check_width(const float[:, ::1] values) except -1:
+    if values.shape[1] != slack.shape[0]:
+        raise ValueError("expected rows of roadwatch's own features")
+    return 0
+
+
+cdef inline int kind_of(const float* row) noexcept:
+    cdef int bit, kind = 0
+    for bit in range(flags.shape[0]):
+        kind |= (row[flags[bit]] > 0) << bit
+    return kind
+
+
+cdef inline float age_of(const float* row) noexcept:
+    return max(row[duration] / horizon, 1)
+
+
+@cython.final
+cdef class Highest:
+    """For each kind of row and each of BASELINE_FEATURES, the `depth` highest values that were merged in.
+
+    `tops` is by slot, rank and feature, with the highest first. `kinds` names each slot's kind, and `counts` says how
+    many of its ranks are filled.
+    """
+
+    def __cinit__(self, int depth, int slots=METERED_KINDS):
+        self.top = self.tops = np.zeros((slots, depth, judged.shape[0]), np.float32)
+        self.count = self.counts = np.zeros(slots, np.int16)
+        self.kind_at = self.kinds = np.zeros(slots, np.int16)
+        self.slot_of = np.full(row_kinds.KINDS, -1, np.int16)
+
+    def __len__(self):
+        return self.used
+
+    def add(self, const int64_t[:] minutes, const float[:, ::1] values):
+        """Rows in order of time. Each minute is merged in as one, by its highest values."""
+        cdef Highest minute = Highest(1, self.top.shape[0])
+        cdef Py_ssize_t index, last = values.shape[0] - 1
+        check_width(values)
+        for index in range(last + 1):
+            minute.raise_to(&values[index, 0])
+            if index == last or minutes[index + 1] != minutes[index]:
+                self.merge(minute)
+                minute.clear()
+
+    def put(self, int kind, int count, tops):
+        """Set one kind's, as they were saved."""
+        cdef int slot = self.slot(kind) if 0 <= kind < self.slot_of.shape[0] else -1
+        if slot < 0 or not 0 < count <= self.top.shape[1]:
+            raise ValueError("a kind or its count is out of range")
+        self.tops[slot], self.count[slot] = tops, count
+
+    cpdef merge(self, Highest other):
+        cdef int theirs, ours, given, rank, depth = self.top.shape[1]
+        cdef Py_ssize_t feature, width = self.top.shape[2]
+        cdef float value, held
+        cdef float* top
+        cdef const float* row
+        for theirs in range(other.used):
+            ours = self.slot(other.kind_at[theirs])
+            if ours < 0:
+                continue
+            top = &self.top[ours, 0, 0]
+            for given in range(other.count[theirs]):
+                row = &other.top[theirs, given, 0]
+                for feature in range(width):
+                    value = row[feature]
+                    if value > top[(depth - 1) * width + feature]:
+                        for rank in range(depth):
+                            held = top[rank * width + feature]
+                            top[rank * width + feature], value = max(held, value), min(held, value)
+            self.count[ours] = min(self.count[ours] + other.count[theirs], depth)
+
+    cpdef clear(self):
+        cdef int slot
+        for slot in range(self.used):
+            self.slot_of[self.kind_at[slot]], self.count[slot] = -1, 0
+            self.top[slot, :, :] = 0
+        self.used = 0
+
+    cdef int slot(self, int kind) noexcept:
+        """-1 if it is new, and there is no room."""
+        if self.slot_of[kind] < 0 and self.used < self.top.shape[0]:
+            self.slot_of[kind], self.kind_at[self.used] = self.used, kind
+            self.used += 1
+        return self.slot_of[kind]
+
+    cdef int raise_to(self, const float* row) except -1:
+        """Of depth 1: take in a row, whose width the caller has checked."""
+        cdef int slot = self.slot(kind_of(row))
+        if slot < 0:
+            return 0
+        cdef float age = age_of(row)
+        cdef float* top = &self.top[slot, 0, 0]
+        cdef const Py_ssize_t* columns = &judged[0]
+        cdef Py_ssize_t feature, column
+        self.count[slot] = 1
+        for feature in range(judged.shape[0]):
+            column = columns[feature]
+            if row[column] > top[feature]:
+                top[feature] = max(top[feature], row[column] / age if grows[column] else row[column])
+        return 0
+
+
+def excess(const float[:, ::1] values, const float[:, ::1] highs, const int64_t[::1] row_of):
+    """For each row, the mean logarithm of the three largest factors by which it passes the highs of its kind.
+
+    It is of three, so that one stray value does not make it. The last of `highs` is for the kinds that the site lacks.
+    """
+    check_width(values)
+    check_width(highs)
+    result = np.empty(values.shape[0], np.float32)
+    cdef float[::1] out = result
+    cdef float penalty = UNKNOWN_KIND_PENALTY
+    cdef Py_ssize_t index, limits
+    for index in range(values.shape[0]):
+        limits = row_of[kind_of(&values[index, 0])]
+        out[index] = excess_of(&values[index, 0], &highs[limits, 0]) + penalty * (limits == highs.shape[0] - 1)
+    return result
+
+
+cdef inline float excess_of(const float* row, const float* highs) noexcept:
+    cdef float factor, first = 1, second = 1, third = 1, age = age_of(row)
+    cdef Py_ssize_t column, width = slack.shape[0]
+    cdef int beyond = 0
+    for column in range(width):  # the compiler does several at once here, and most rows need no more
+        beyond |= row[column] > highs[column]
+    if not beyond:
+        return 0
+    for column in range(width):
+        if row[column] > highs[column]:
+            factor = (row[column] / age if grows[column] else row[column]) + slack[column]
+            factor /= highs[column] + slack[column]
+            if factor > third:
+                first, factor = max(first, factor), min(first, factor)
+                second, third = max(second, factor), min(second, factor)
+    return (logf(first) + logf(second) + logf(third)) / 3
