@@ -20,23 +20,43 @@ _SECONDS = 150
 
 @scene(ipv4_only=True, trained_on=False)
 def demo(net: Network, rng: Rng) -> None:
-    unit, controller, router = (net.local([stacks.LINUX], _ip(f"192.0.2.{last}")) for last in (20, 30, 1))
-    centre, scanner, guesser = (net.remote([stacks.LINUX], _ip(f"198.51.100.{last}")) for last in (10, 66, 77))
-    for host in (centre, scanner, guesser):
-        host.rtt, host.loss = 0.02, 0
-    _ordinary(net, unit, controller, router, centre)
-    with net.attack("Port Scan", [scanner], [unit]):
-        for index, port in enumerate(rng.sample(range(1, 1025), 1024)):
-            state = OPEN if port in (22, 80, 443) else CLOSED
-            raw_probe(net, 20 + index / 400, scanner, unit, (47211, port), Segment(SYN, 1024, "mss"), state)
-    with net.attack("Dictionary Attack", [guesser], [unit]):
-        for index in range(40):
-            connection = SSH.connect(net, 45 + index // 8 * 7 + index % 8 * 0.02, guesser, unit)
-            for _ in range(3):
-                SSH.try_password(connection, 2)
-            connection.close(connection.server)
-    with net.attack("SYN Flood", "*", [unit]):
-        _flood(net, 110, unit, centre.mac)
+    cabinet = Cabinet(net)
+    cabinet.scan(cabinet.scanner, rng.sample(range(1, 1025), 1024))
+    cabinet.guess()
+    cabinet.flood()
+
+
+class Cabinet:
+    """A roadside unit with its ordinary traffic, to which attacks can be added."""
+
+    def __init__(self, net: Network) -> None:
+        self._net = net
+        local = [net.local([stacks.LINUX], _ip(f"192.0.2.{last}")) for last in (20, 30, 1)]
+        remote = [net.remote([stacks.LINUX], _ip(f"198.51.100.{last}")) for last in (10, 66, 77)]
+        self.unit, self.controller, self.router = local
+        self.centre, self.scanner, self.guesser = remote
+        for host in remote:
+            host.rtt, host.loss = 0.02, 0
+        _ordinary(net, self.unit, self.controller, self.router, self.centre)
+
+    def scan(self, scanner: Host, ports: list[int]) -> None:
+        with self._net.attack("Port Scan", [scanner], [self.unit]):
+            for index, port in enumerate(ports):
+                state = OPEN if port in (22, 80, 443) else CLOSED
+                probe = Segment(SYN, 1024, "mss")
+                raw_probe(self._net, 20 + index / 400, scanner, self.unit, (47211, port), probe, state)
+
+    def guess(self) -> None:
+        with self._net.attack("Dictionary Attack", [self.guesser], [self.unit]):
+            for index in range(40):
+                connection = SSH.connect(self._net, 45 + index // 8 * 7 + index % 8 * 0.02, self.guesser, self.unit)
+                for _ in range(3):
+                    SSH.try_password(connection, 2)
+                connection.close(connection.server)
+
+    def flood(self) -> None:
+        with self._net.attack("SYN Flood", "*", [self.unit]):
+            _flood(self._net, 110, self.unit, self.centre.mac)
 
 
 def _ip(text: str) -> bytes:
