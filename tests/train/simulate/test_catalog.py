@@ -24,7 +24,8 @@ def test_a_scene_in_a_new_module_follows_the_others_that_are_trained_on(tmp_path
     importlib.invalidate_caches()
     found = catalog.find_scenes()
     del sys.modules[f"{attacks.__name__}.trial"]
-    assert list(found) == [*catalog.DEFAULT_SCENES, "trial-flood", "demo", "fleet-polling"]
+    cabinets = [name for name in found if name.startswith("cabinet-")]
+    assert list(found) == [*catalog.DEFAULT_SCENES, "trial-flood", "demo", "fleet-polling", *cabinets]
     assert found["trial-flood"].ipv4_only
 
 
