@@ -138,6 +138,11 @@ def silent_after(stats: Mapping[str, Any]) -> int:
     return SILENT_SECONDS
 
 
+def kind_of_problem(text: str) -> str:
+    """A problem of a unit's health without its figures, which change while the problem stays the same."""
+    return re.sub(r"(?<!\w)\d[\d.,]*( (ms|s|min|h|days)\b)?", "", text)
+
+
 def clock_error(booted_at: str, true_booted_at: str) -> timedelta:
     """What to add to the times in an event whose `clock_set` is false.
 

@@ -13,6 +13,7 @@ from contextlib import suppress
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from roadwatch.install import signatures
+from roadwatch.install.dates import Dates
 from roadwatch.models.bundle import DEFAULT_BUNDLE, MANIFEST
 from support.lab import find_program, wait_for
 
@@ -29,6 +30,16 @@ def bundle_variant(mark, **rules):
         for name in source.namelist():
             variant.writestr(zipfile.ZipInfo(name), json.dumps(manifest) if name == MANIFEST else source.read(name))
     return content.getvalue()
+
+
+def signed_bundle(key, mark, date, **rules):
+    return signatures.sign(bundle_variant(mark, **rules), key, Dates(date, date).to_line())
+
+
+def declaration(name, *lines):
+    return "\n".join(
+        [*lines, "[[expected]]", f'name = "{name}"', 'from = ["192.0.2.5"]', "packets_per_minute = 9\n"]
+    ).encode()
 
 
 def enrolled_key(layout):

@@ -21,8 +21,11 @@ from roadwatch.base.allowance import Allowance
 from roadwatch.base.atomic import make_folder
 from roadwatch.base.children import module_command
 from roadwatch.errors import CheckError, InputError
+from roadwatch.install.declarations import installed_declarations
+from roadwatch.install.paths import Layout
 from roadwatch.outputs.hub.conversation import Reply
 from roadwatch.service.configuration import Options
+from roadwatch.site.declaration import Declaration
 
 FIRST_WAIT, LAST_WAIT = 20, 1800  # seconds, for pieces, before they are asked for again
 INSTALLER_SECONDS = 600
@@ -32,6 +35,18 @@ MAX_REASON = 500  # characters
 Installer = Callable[[wire.Kind, wire.Order, Path | None], wire.RolloutReport]
 
 log = logging.getLogger(__name__)
+
+
+def rolled_out_declarations(layout: Layout, problems: dict[str, str]) -> tuple[Declaration, ...]:
+    """If they are refused, as when their key is withdrawn, there are none and `problems` says why."""
+    try:
+        declarations = installed_declarations(layout)
+    except (CheckError, InputError, OSError) as error:
+        problems["declarations"] = f"the declarations of a rollout were refused: {error}"
+        log.error("%s", problems["declarations"])
+        return ()
+    problems.pop("declarations", None)
+    return declarations
 
 
 def installer_of(options: Options, *, supervised: bool) -> Installer:

@@ -1,11 +1,11 @@
 """How little a unit sends over a metered link. docs/operate/metered-links.md adds it up."""
 
-import re
 import time
 from collections.abc import Callable
 
 from roadwatch.base.allowance import Allowance
 from roadwatch.events import StatsEvent
+from roadwatch.wire import kind_of_problem
 
 KEEPALIVE_SECONDS = 190  # a broker gives the unit up after one and a half of these
 RETRY_SECONDS = 1800  # at most, while the broker is reached but turns the unit away
@@ -48,4 +48,4 @@ def _setup_of(event: StatsEvent) -> object:
 
 
 def _health_of(event: StatsEvent) -> object:
-    return [re.sub(r"[\d.,]+", "", problem) for problem in event["stats"]["health"]["problems"]]
+    return [kind_of_problem(problem) for problem in event["stats"]["health"]["problems"]]

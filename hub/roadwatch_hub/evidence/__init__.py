@@ -1,0 +1,1 @@
+"""An incident's evidence, which stays on its unit until someone asks for it."""
