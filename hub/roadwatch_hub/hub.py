@@ -15,6 +15,8 @@ from roadwatch_hub.errors import UnavailableError
 from roadwatch_hub.settings import Settings
 from roadwatch_hub.store.database import Database
 
+SQLITE_FILE = "hub.sqlite"
+
 
 class Message(NamedTuple):
     unit: str  # from the topic, whatever the payload claims
@@ -63,7 +65,7 @@ class Hub:
         self, data: Path, settings: Settings, features: Sequence[Feature], now: Callable[[], float] = time.time
     ) -> None:
         self.data, self.settings, self.features, self.now = data, settings, features, now
-        self.database = Database(data, settings.database)
+        self.database = Database(settings.database or data / SQLITE_FILE)
         self.read, self.write = self.database.read, self.database.write
         self.handlers = {handler.event_type: handler for feature in features for handler in feature.handlers}
         self.broker: Publisher | None = None

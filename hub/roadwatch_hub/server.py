@@ -1,23 +1,61 @@
 """Runs the hub: the web server, the session with the broker, and the periodic tasks."""
 
+import gc
 import logging
+import socket
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from ipaddress import ip_address
 
 import uvicorn
 
+from roadwatch.errors import InputError
 from roadwatch_hub.hub import Hub, Task
 from roadwatch_hub.ingest.broker import BrokerSession
+from roadwatch_hub.settings import Web
 from roadwatch_hub.web.app import create_app
 
 log = logging.getLogger(__name__)
 
 
-def serve(hub: Hub) -> None:
+def bound_socket(web: Web) -> socket.socket:
+    """Bound before anything slow is done, so that a port in use is told at once."""
+    listener = socket.socket(socket.AF_INET6 if ":" in web.address else socket.AF_INET, proto=socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((web.address, web.port))
+    except OSError as error:
+        listener.close()
+        raise InputError(f"cannot listen on {web.address} port {web.port}: {error.strerror}") from None
+    return listener
+
+
+def serve(hub: Hub, listener: socket.socket, on_ready: Callable[[], None]) -> None:
+    """Until a signal ends it."""
     web = hub.settings.web
-    with working(hub):
-        uvicorn.run(create_app(hub), host=web.address, port=web.port, lifespan="off", log_config=None)
+    config = uvicorn.Config(
+        create_app(hub),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,  # a login link holds a secret
+        server_header=False,
+        timeout_graceful_shutdown=5,
+        ssl_certfile=web.cert_file,
+        ssl_keyfile=web.key_file,
+    )
+    try:
+        config.load()
+    except OSError as error:
+        raise InputError(f"web.cert_file or web.key_file cannot be used: {error.strerror}") from None
+    if not web.cert_file and not web.url.startswith("https:") and not ip_address(web.address).is_loopback:
+        log.warning("passwords will cross the network in the clear; set web.cert_file, or put a TLS proxy in front")
+    gc.freeze()  # or each batch of messages sets off a walk through all that was imported
+    with suppress(KeyboardInterrupt), working(hub):
+        listener.listen()
+        on_ready()
+        uvicorn.Server(config).run([listener])
 
 
 @contextmanager

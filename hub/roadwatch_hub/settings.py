@@ -1,9 +1,14 @@
 """The hub's settings, from DIR/hub.toml. Each is declared here once, as the agent's are."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
 
 from roadwatch.base.setting import setting, settings_of, whole
 from roadwatch.config import values
@@ -22,9 +27,10 @@ def web_address(value: Any) -> str:
 
 
 def database_url(value: Any) -> str:
-    if not isinstance(value, str) or not value.startswith(("postgresql://", "postgres://")):
-        raise ValueError('a PostgreSQL URL, such as "postgresql://USER:PASSWORD@SERVER/DATABASE"')
-    return value
+    with suppress(ArgumentError, ValueError):
+        if isinstance(value, str) and make_url(value).get_backend_name() in ("postgresql", "postgres"):
+            return value
+    raise ValueError('a PostgreSQL URL, such as "postgresql://USER:PASSWORD@SERVER/DATABASE"')
 
 
 @dataclass(frozen=True)
@@ -103,9 +109,34 @@ def load_settings(data: Path) -> Settings:
             name: _section(kind, table.pop(name), f"{name}.") for name, kind in SECTIONS.items() if name in table
         }
         settings: Settings = _section(Settings, table, "", **sections)
+        _check_together(settings)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return settings
+
+
+def commented_settings() -> str:
+    """The file that a new hub starts with."""
+    lines = [
+        "# The hub's settings. Remove the # before a key to set it, and restart the hub.",
+        f"format = {FORMAT_VERSION}",
+    ]
+    for name, kind in {"": Settings, **SECTIONS}.items():
+        lines += ["", f"[{name}]"] if name else [""]
+        for key, one in settings_of(kind).items():
+            lines += [f"# {one.help}", f"#{key} = {json.dumps('' if one.default is None else one.default)}"]
+    return "\n".join(lines) + "\n"
+
+
+def _check_together(settings: Settings) -> None:
+    web, mqtt = settings.web, settings.mqtt
+    for name, section in (("web", web), ("mqtt", mqtt)):
+        if section.key_file and not section.cert_file:
+            raise InputError(f"{name}.key_file needs {name}.cert_file")
+    if mqtt.password_file and not mqtt.username:
+        raise InputError("mqtt.password_file needs mqtt.username")
+    if (mqtt.ca_file or mqtt.cert_file) and not mqtt.tls:
+        raise InputError("mqtt.ca_file or mqtt.cert_file is set, but TLS is off")
 
 
 def _section(kind: Any, table: Any, prefix: str, **sections: Any) -> Any:

@@ -3,11 +3,12 @@
 import threading
 from collections import deque
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from roadwatch_hub.accounts import audit, tokens, users
 from roadwatch_hub.errors import LoginError, TooManyError
 from roadwatch_hub.hub import Hub
+from roadwatch_hub.store import tables
 
 WINDOW_SECONDS = 15 * 60
 # Wrong guesses in the window. One address's guesses at a name do not lock its owner out from another.
@@ -28,9 +29,12 @@ class Logins:
 
     def by_link(self, code: str, address: str) -> str:
         with self._hub.write() as db:
-            if not (user := tokens.holder(self._hub, db, "link", code)):
+            if user := tokens.holder(self._hub, db, "reset", code):
+                users.store_password(db, user.name, None)
+            elif user := tokens.holder(self._hub, db, "link", code):
+                tokens.withdraw(db, "link", code)
+            else:
                 raise LoginError("this link has been used or has expired; ask an admin for another")
-            tokens.withdraw(db, "link", code)
             return self._start_session(db, user.name, address)
 
     def check_password(self, name: str, password: str, address: str) -> None:
@@ -39,7 +43,7 @@ class Logins:
         if not users.password_is_right(self._hub, name, password):
             with self._hub.write() as db:
                 # What was typed for a name may be a password.
-                known = db.scalar(users.USERS.where(users.users.c.name == name)) or "(unknown)"
+                known = db.scalar(select(tables.users.c.name).where(tables.users.c.name == name)) or "(unknown)"
                 audit.record(self._hub, db, known, "fail to log in", address)
             raise LoginError("the name or the password is wrong")
         with self._lock:

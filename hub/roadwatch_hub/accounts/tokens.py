@@ -15,7 +15,7 @@ from roadwatch_hub.store.database import page_of
 from roadwatch_hub.store.tables import tokens, users
 from roadwatch_hub.values import DAY, HOUR, Page, Paging, Time
 
-Kind = Literal["api", "session", "link"]
+Kind = Literal["api", "session", "link", "reset"]  # the last is a link that also clears the password
 SESSION_SECONDS = 12 * HOUR
 LINK_SECONDS = DAY
 
@@ -69,11 +69,12 @@ def revoke_token(hub: Hub, by: str, token: int) -> None:
         audit.record(hub, db, by, "revoke token", f"token {token}")
 
 
-def login_link(hub: Hub, by: str, user: str) -> str:
-    """For a user who has no password yet, or has forgotten it. It replaces any earlier link."""
+def login_link(hub: Hub, by: str, user: str, *, reset: bool = True) -> str:
+    """For a user who has no password yet, or has forgotten it. It replaces any earlier link of its kind."""
+    kind: Kind = "reset" if reset else "link"
     with hub.write() as db:
-        db.execute(tokens.delete().where(tokens.c.user == user, tokens.c.kind == "link"))
-        code = issue(hub, db, "link", user, LINK_SECONDS).token
+        db.execute(tokens.delete().where(tokens.c.user == user, tokens.c.kind == kind))
+        code = issue(hub, db, kind, user, LINK_SECONDS).token
         audit.record(hub, db, by, "make login link", user)
     return f"{hub.url}/login?code={code}"
 

@@ -72,13 +72,17 @@ def set_role(hub: Hub, by: str, name: str, role: Role) -> User:
 
 
 def set_password(hub: Hub, by: str, name: str, password: str) -> None:
-    """Also ends the user's sessions, since whoever knew the old password may hold one."""
     hashed = _hash(password)
     with hub.write() as db:
         user_named(db, name)
-        db.execute(users.update().where(users.c.name == name).values(password_hash=hashed))
-        db.execute(tokens.delete().where(tokens.c.user == name, tokens.c.kind != "api"))
+        store_password(db, name, hashed)
         audit.record(hub, db, by, "set password", name)
+
+
+def store_password(db: Connection, name: str, hashed: str | None) -> None:
+    """Also ends the user's sessions and links, since whoever knew the old password may hold one."""
+    db.execute(users.update().where(users.c.name == name).values(password_hash=hashed))
+    db.execute(tokens.delete().where(tokens.c.user == name, tokens.c.kind != "api"))
 
 
 def remove_user(hub: Hub, by: str, name: str) -> None:

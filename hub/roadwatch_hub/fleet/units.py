@@ -20,8 +20,8 @@ from roadwatch_hub.fleet.models import (
     UnitFilter,
 )
 from roadwatch_hub.hub import Hub
-from roadwatch_hub.store.database import counter_values, page_of
-from roadwatch_hub.store.tables import heartbeats, incidents, inventories, unit_periods, units
+from roadwatch_hub.store.database import counter_values, insert, page_of
+from roadwatch_hub.store.tables import forgotten_units, heartbeats, incidents, inventories, unit_periods, units
 from roadwatch_hub.values import Page, Paging
 
 NEEDING_ATTENTION = ("silent", "blind", "unhealthy")
@@ -101,10 +101,8 @@ def forget_unit(hub: Hub, by: str, name: str) -> None:
     with hub.write() as db:
         require_units(db, [name])
         db.execute(units.delete().where(units.c.name == name))
+        db.execute(insert(db, forgotten_units).values(name=name).on_conflict_do_nothing())
         audit.record(hub, db, by, "forget unit", name)
-    if not hub.broker_problem:
-        for channel in ("stats", "presence", "inventory"):  # or the broker's retained copies would bring it back
-            hub.publish(name, channel, None, retain=True)
 
 
 def require_units(db: Connection, names: Sequence[str]) -> None:

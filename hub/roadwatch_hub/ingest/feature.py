@@ -1,10 +1,11 @@
-"""The core's own kinds of message."""
+"""The core's own kinds of message, and its periodic tasks."""
 
 from functools import partial
 
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from roadwatch_hub.fleet.retention import apply_retention
 from roadwatch_hub.hub import Feature, Handler, Hub, Message, Task
 from roadwatch_hub.ingest.alerts import store_alerts
 from roadwatch_hub.ingest.clocks import learn_boots
@@ -39,5 +40,5 @@ FEATURE = Feature(
         Handler("presence", partial(_parse, Presence)),
         Handler("alive", partial(_parse, Alive)),
     ],
-    tasks=[Task(1, notice_silence)],
+    tasks=[Task(1, notice_silence), Task(600, apply_retention)],
 )

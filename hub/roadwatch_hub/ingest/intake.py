@@ -14,7 +14,7 @@ from roadwatch.base.text import printable
 from roadwatch_hub.hub import Hub, Message
 from roadwatch_hub.ingest.states import UnitStates
 from roadwatch_hub.store.database import count_up
-from roadwatch_hub.store.tables import units
+from roadwatch_hub.store.tables import forgotten_units, units
 from roadwatch_hub.values import HOUR, first_fault
 
 BATCH = 1000
@@ -99,12 +99,15 @@ class Intake:
     def _store(self, db: Connection, good: list[Parsed]) -> list[Skipped]:
         names = {message.unit for message, _ in good}
         states = UnitStates(db, names)
-        most = len(names)
+        most, forgotten = len(names), set()
         if len(states.rows) < len(names):
             known = db.execute(select(func.count()).select_from(units)).scalar_one()
             most = len(states.rows) + self._hub.settings.limits.units - known
+            forgotten = set(db.scalars(select(forgotten_units.c.name).where(forgotten_units.c.name.in_(names))))
         skipped, by_type = [], defaultdict(list)
         for message, parsed in good:
+            if message.source == "retained" and message.unit in forgotten and message.unit not in states.rows:
+                continue
             if message.unit in states.rows or len(states.rows) < most:
                 states.hear(message, parsed.event if isinstance(parsed, Parsed) else None)
                 by_type[message.event_type].append(parsed)

@@ -12,24 +12,36 @@ from sqlalchemy.dialects import postgresql, sqlite
 from roadwatch_hub.store.tables import counters
 from roadwatch_hub.values import Page, Paging, T
 
-SQLITE_FILE = "hub.sqlite"
 WRITER_LOCK = 0x726F6164  # PostgreSQL's advisory locks are named by a number
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "journal_size_limit = 67108864")
+# A prepared statement's one plan would not suit every filter, and compiling a plan takes longer than these queries do.
+POSTGRESQL = {"connect_timeout": 10, "prepare_threshold": None, "client_encoding": "utf8", "options": "-c jit=off"}
 
 
 class Database:
-    def __init__(self, data: Path, url: str = "") -> None:
-        self.is_sqlite = not url
+    def __init__(self, place: Path | str) -> None:
+        """`place` is SQLite's file, or PostgreSQL's URL."""
+        self.is_sqlite = isinstance(place, Path)
         self._writer = threading.Lock()
-        if url:
-            self.engine = create_engine(make_url(url).set(drivername="postgresql+psycopg"), pool_pre_ping=True)
-        else:
-            location = URL.create("sqlite", database=str(data / SQLITE_FILE))
-            self.engine = create_engine(location, connect_args={"timeout": 60, "isolation_level": None})
+        if isinstance(place, Path):
+            if not place.exists():
+                place.touch(0o600)  # it holds the passwords' hashes
+            url, options = URL.create("sqlite", database=str(place)), {"timeout": 60, "isolation_level": None}
+            self.engine = create_engine(url, connect_args=options, max_overflow=50, hide_parameters=True)
             event.listen(self.engine, "connect", _set_pragmas)
+        else:
+            url = make_url(place).set(drivername="postgresql+psycopg")
+            self.engine = create_engine(url, connect_args=POSTGRESQL, pool_pre_ping=True, hide_parameters=True)
 
     def read(self) -> Connection:
         return self.engine.connect()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Reads all tables as they were at one moment, while the writer goes on."""
+        with self.read() as db:
+            db.exec_driver_sql("BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield db
 
     @contextmanager
     def write(self) -> Iterator[Connection]:

@@ -72,6 +72,9 @@ units = Table(
     Column("skipped_why", Text),
 )
 
+# The broker's retained messages must not bring these units back.
+forgotten_units = Table("forgotten_units", metadata, required("name", NAME, primary_key=True))
+
 heartbeats = Table("heartbeats", metadata, unit_column(primary_key=True), required("event", Text))  # the latest
 inventories = Table(
     "inventories", metadata, unit_column(primary_key=True), required("at", Double), required("inventory", JSON)
@@ -181,7 +184,7 @@ tokens = Table(
     metadata,
     required("id", ID, primary_key=True),
     required("hash", NAME, unique=True),
-    required("kind", NAME),  # api, session or link
+    required("kind", NAME),  # see accounts.tokens.Kind
     required("user", NAME, ForeignKey("users.name", ondelete="CASCADE"), index=True),
     required("label", Text),
     required("created", Double),

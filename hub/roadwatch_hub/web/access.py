@@ -5,6 +5,7 @@ import hmac
 from typing import Annotated
 
 from fastapi import Depends, Request, Response
+from fastapi.security import HTTPBearer
 
 from roadwatch_hub.accounts import users
 from roadwatch_hub.accounts.logins import Logins
@@ -15,9 +16,10 @@ from roadwatch_hub.hub import Hub
 
 COOKIE = "roadwatch_session"
 OPEN_PATHS = ("/healthz", "/login")
+BEARER = HTTPBearer(auto_error=False)  # only for OpenAPI to tell of; the guard has read the token
 READING = ("GET", "HEAD")
 # The only writes that a viewer may ask for. They change nothing but the viewer's own login.
-VIEWER_POSTS = ("/logout", "/password", "/api/password", "/api/score")
+VIEWER_POSTS = ("/logout", "/password", "/api/score")
 
 
 async def hub_of(request: Request) -> Hub:
@@ -29,7 +31,7 @@ class _Needs:
     def __init__(self, role: Role) -> None:
         self.role = role
 
-    async def __call__(self, request: Request) -> User:
+    async def __call__(self, request: Request, _scheme: Annotated[object, Depends(BEARER)]) -> User:
         user: User = request.state.user
         if not user.may(self.role):
             raise ForbiddenError(f"this takes an {self.role}, and {user.name} has the role {user.role}")
@@ -71,11 +73,12 @@ def log_out(request: Request, response: Response) -> None:
 def change_password(request: Request, response: Response, old: str, new: str) -> None:
     """The user's own. `old` is not looked at if there is none yet. Their other sessions end."""
     user: User = request.state.user
+    if not request.state.by_cookie:  # or a token could be turned into a login that outlives it
+        raise ForbiddenError("a token cannot set a password; log in")
     if user.has_password:
         _logins(request).check_password(user.name, old, _address(request))
     users.set_password(request.app.state.hub, user.name, user.name, new)
-    if request.state.by_cookie:
-        log_in(request, response, user.name, new)
+    log_in(request, response, user.name, new)
 
 
 def _set_cookie(request: Request, response: Response, session: str) -> None:

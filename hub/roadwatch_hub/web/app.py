@@ -2,7 +2,8 @@
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
+from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from roadwatch import __version__
@@ -11,13 +12,22 @@ from roadwatch_hub.accounts.logins import Logins
 from roadwatch_hub.hub import Hub
 from roadwatch_hub.values import first_fault
 from roadwatch_hub.web.access import check_csrf
-from roadwatch_hub.web.guard import Guard, refusal
+from roadwatch_hub.web.guard import Guard, database_down, refusal
+
+
+class Refusal(BaseModel):
+    detail: str
 
 
 def create_app(hub: Hub) -> FastAPI:
     # FastAPI's own documentation pages load scripts from outside.
     app = FastAPI(
-        title="roadwatch hub", version=__version__, docs_url=None, redoc_url=None, dependencies=[Depends(check_csrf)]
+        title="roadwatch hub",
+        version=__version__,
+        docs_url=None,
+        redoc_url=None,
+        dependencies=[Depends(check_csrf)],
+        responses={"4XX": {"model": Refusal, "description": "Refused"}},
     )
     app.state.hub, app.state.logins = hub, Logins(hub)
     for feature in hub.features:
@@ -25,6 +35,7 @@ def create_app(hub: Hub) -> FastAPI:
             app.include_router(router)
     for kind in (InputError, HTTPException, RequestValidationError, ValidationError):
         app.add_exception_handler(kind, _refuse)
+    app.add_exception_handler(OperationalError, database_down)
     app.add_middleware(Guard, hub=hub)
     return app
 

@@ -1,11 +1,12 @@
 """Stands before every route. It turns strangers away before their request is read, and sets the content policy."""
 
-import secrets
+import logging
 from urllib.parse import urlencode
 
 from fastapi import HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, RedirectResponse
+from sqlalchemy.exc import OperationalError
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -18,7 +19,7 @@ from roadwatch_hub.web.access import COOKIE, OPEN_PATHS, READING, VIEWER_POSTS
 MIB = 1 << 20
 STRANGER_BYTES, USER_BYTES, UPLOAD_BYTES = 8192, 16 * MIB, 80 * MIB  # of a request's body
 POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; img-src 'self' data:; "
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 HEADERS = {
@@ -27,6 +28,8 @@ HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+
+log = logging.getLogger(__name__)
 
 
 def refusal(request: Request, status: int, reason: str) -> Response:
@@ -37,6 +40,11 @@ def refusal(request: Request, status: int, reason: str) -> Response:
     return JSONResponse({"detail": reason}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
 
 
+def database_down(_request: Request, error: Exception) -> Response:
+    log.error("the database failed: %s", getattr(error, "orig", error))
+    return JSONResponse({"detail": "the hub cannot use its database; its log says why"}, 503)
+
+
 class Guard:
     def __init__(self, app: ASGIApp, hub: Hub) -> None:
         self._app, self._hub = app, hub
@@ -45,22 +53,24 @@ class Guard:
         if scope["type"] != "http":
             return  # the hub has no WebSocket and no lifespan
         request = Request(scope)
-        request.state.nonce = secrets.token_urlsafe(16)  # for the login page's style, since it can load no file
-        request.state.user = await run_in_threadpool(self._user, request)
+        request.state.user = None
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                headers["Content-Security-Policy"] = POLICY.format(nonce=request.state.nonce)
+                headers["Content-Security-Policy"] = POLICY
                 for name, value in HEADERS.items():
                     headers.setdefault(name, value)
             await send(message)
 
         answer: ASGIApp = self._app
         try:
+            request.state.user = await run_in_threadpool(self._user, request)
             _check(request)
         except RequestError as error:
             answer = await run_in_threadpool(_turn_away, request, error)
+        except OperationalError as error:
+            answer = database_down(request, error)
         await answer(scope, _bounded(receive, _room(request)), send_with_headers)
 
     def _user(self, request: Request) -> User | None:

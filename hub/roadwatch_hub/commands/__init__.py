@@ -1,0 +1,1 @@
+"""What each action of `roadwatch hub` does."""
