@@ -61,7 +61,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("name the hub's folder with --data DIR")
     if missing := [name for name in PACKAGES if not importlib.util.find_spec(name)]:
         raise InputError(
-            f"hub needs the hub's packages ({missing[0]} is missing): run `pip install '.[hub]'` in the roadwatch checkout"
+            f"hub needs the hub's packages ({missing[0]} is missing): "
+            "run `pip install '.[hub]'` in the roadwatch checkout"
         )
     from sqlalchemy.exc import DatabaseError
 

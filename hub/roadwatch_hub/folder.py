@@ -44,7 +44,8 @@ def open_hub(
 
 
 def first_admin(db: Connection) -> str | None:
-    return db.scalar(select(users.c.name).where(users.c.role == "admin").order_by(users.c.created).limit(1))
+    name: str | None = db.scalar(select(users.c.name).where(users.c.role == "admin").order_by(users.c.created))
+    return name
 
 
 @contextmanager

@@ -129,7 +129,7 @@ class BrokerSession:
 
     def _on_message(self, _client: Client, _data: Any, packet: MQTTMessage) -> None:
         unit, event_type = wire.sender_of(packet.topic, self._settings.topic) or ("", "")
-        payload = packet.payload[: wire.MAX_MESSAGE_BYTES + 1]
+        payload = bytes(packet.payload[: wire.MAX_MESSAGE_BYTES + 1])
         message = Message(unit, event_type, payload, self._hub.now(), "retained" if packet.retain else "live")
         delivery = Delivery(message if payload else None, packet.mid, packet.qos, self._connection)
         while not self._stopping.is_set():

@@ -85,4 +85,4 @@ def _copy_rows(source: Connection, target: Connection) -> None:
     for table in metadata.sorted_tables:
         rows = source.execute(select(table).order_by(*table.primary_key).execution_options(yield_per=ROWS_AT_ONCE))
         for some in rows.mappings().partitions():
-            target.execute(table.insert(), some)
+            target.execute(table.insert(), [dict(row) for row in some])

@@ -76,7 +76,7 @@ def count_up(db: Connection, name: str, by: int) -> int:
     return int(db.execute(adding.returning(counters.c.value)).scalar_one())
 
 
-def page_of(db: Connection, query: Select[Any], paging: Paging, model: type[T]) -> Page[T]:
+def page_of(db: Connection, query: Select[*tuple[Any, ...]], paging: Paging, model: type[T]) -> Page[T]:
     """One page of an ordered query whose columns are the model's fields."""
     total = db.execute(query.with_only_columns(func.count(), maintain_column_froms=True).order_by(None)).scalar_one()
     rows = db.execute(query.limit(paging.limit).offset(paging.offset)).mappings()

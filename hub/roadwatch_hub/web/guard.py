@@ -34,7 +34,8 @@ log = logging.getLogger(__name__)
 
 def refusal(request: Request, status: int, reason: str) -> Response:
     """JSON for the API, and a page for a person."""
-    pages = [feature.error_page for feature in request.app.state.hub.features if feature.error_page]
+    hub: Hub = request.app.state.hub
+    pages = [feature.error_page for feature in hub.features if feature.error_page]
     if pages and not request.scope["path"].startswith("/api/"):
         return pages[0](request, status, reason)
     return JSONResponse({"detail": reason}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
