@@ -49,7 +49,7 @@ def padded(capture: Path) -> Iterator[Path]:
     with _beside(capture) as path:
         with path.open("wb") as file:
             file.write(FILE_HEADER)
-            for data, records, _ in read_frames([capture]):
+            for data, records, *_ in read_frames([capture]):
                 for time, offset, captured, length, _ in records.tolist():
                     file.write(RECORD_HEADER.pack(*divmod(time, SECOND), length, length))
                     file.write(bytes(data[offset : offset + captured]).ljust(length, b"\0"))

@@ -33,7 +33,7 @@ def capture(request, capture_of):
 
 @pytest.fixture(scope="session")
 def frames(capture):
-    return [Frames(memoryview(bytes(data)), records.copy()) for data, records, _ in read_frames([capture])]
+    return [Frames(memoryview(bytes(data)), records.copy()) for data, records, *_ in read_frames([capture])]
 
 
 @pytest.fixture(scope="session")

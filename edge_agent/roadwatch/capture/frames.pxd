@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint16_t, uint32_t
 
 
 cdef struct Frame:
@@ -7,6 +7,12 @@ cdef struct Frame:
     uint32_t captured  # bytes present there
     uint32_t length    # bytes on the wire
     uint32_t link      # a LINKTYPE_ number
+
+
+cdef struct Origin:  # what the kernel knows of a live frame, and its bytes do not show
+    uint32_t interface
+    uint16_t tag_type  # of the VLAN tag that it took off, or 0 if there was none
+    uint16_t tag
 
 
 cdef enum:

@@ -29,7 +29,7 @@ def check(data):
 def _outcome(path, batch_bytes):
     found = []
     try:
-        for data, records, _ in read_frames([path], batch_bytes=batch_bytes):
+        for data, records, *_ in read_frames([path], batch_bytes=batch_bytes):
             for time, offset, captured, length, link in records.tolist():
                 assert 0 <= time <= LAST_STAMP and captured <= length and offset + captured <= len(data)
                 found.append((time, length, link, hash(bytes(data[offset : offset + captured]))))

@@ -21,7 +21,7 @@ class TimestampRepair:
         """A batch's last packet waits for the next batch if it leaps, so that batching changes nothing."""
         waiting: Frames | None = None
         earlier = np.empty(0, np.int64)  # the last stamp; if it waits, the last two
-        for data, records, _ in batches:
+        for data, records, *_ in batches:
             stamps = np.concatenate([earlier, records["time"]])
             leaps = 1 + np.flatnonzero(np.diff(stamps) > LEAP)
             last_leaps = len(leaps) > 0 and leaps[-1] == len(stamps) - 1

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from roadwatch.capture.frames cimport Frame, place_of
+from roadwatch.capture.frames cimport Frame, Origin, place_of
 from roadwatch.capture.links cimport LINK_RAW
 from roadwatch.capture.view cimport View, after, be48, has, view_of, with_length
 
@@ -18,9 +18,14 @@ cdef extern from "<linux/if_packet.h>" nogil:
     struct tpacket_block_desc:
         tpacket_bd_header_u hdr
 
+    struct tpacket_hdr_variant1:
+        uint32_t tp_vlan_tci
+        uint16_t tp_vlan_tpid
+
     struct tpacket3_hdr:
-        uint32_t tp_next_offset, tp_sec, tp_nsec, tp_snaplen, tp_len
+        uint32_t tp_next_offset, tp_sec, tp_nsec, tp_snaplen, tp_len, tp_status
         uint16_t tp_mac, tp_net
+        tpacket_hdr_variant1 hv1
 
     struct sockaddr_ll:
         uint16_t sll_protocol
@@ -28,7 +33,7 @@ cdef extern from "<linux/if_packet.h>" nogil:
         uint8_t sll_pkttype
 
     enum:
-        TP_STATUS_KERNEL, TP_STATUS_USER, PACKET_HOST, PACKET_OTHERHOST, PACKET_OUTGOING
+        TP_STATUS_KERNEL, TP_STATUS_USER, TP_STATUS_VLAN_VALID, PACKET_HOST, PACKET_OTHERHOST, PACKET_OUTGOING
 
     uint32_t TPACKET_ALIGN(uint32_t size)
 
@@ -94,17 +99,19 @@ cdef class BlockParser:
     def is_ready(self):
         return self.held < self.block_count and self.is_ours(self.block(self.held))
 
-    def parse(self, Frame[::1] frames not None, uint32_t[::1] places not None):
-        """Fill `frames` and `places` from as many whole blocks as fit, and return how many there are."""
+    def parse(self, Frame[::1] frames not None, uint32_t[::1] places not None, Origin[::1] origins=None):
+        """Fill `frames`, `places` and any `origins` from as many whole blocks as fit, and return how many there are."""
         cdef Py_ssize_t count = 0
         cdef tpacket_block_desc* block
-        if places.shape[0] != frames.shape[0]:
-            raise ValueError("expected a place for each frame")
+        if places.shape[0] != frames.shape[0] or origins is not None and origins.shape[0] != frames.shape[0]:
+            raise ValueError("expected a place and an origin for each frame")
         while self.held < self.block_count:
             block = self.block(self.held)
             if not self.is_ours(block) or self.held and count + block.hdr.bh1.num_pkts >= frames.shape[0]:
                 break
-            count += self.read_block(block, &frames[count], &places[count], frames.shape[0] - count)
+            count += self.read_block(
+                block, &frames[count], &places[count], NULL if origins is None else &origins[count], len(frames) - count
+            )
             self.held += 1
         return count
 
@@ -126,7 +133,9 @@ cdef class BlockParser:
                 return &self.devices[slot]
         return NULL
 
-    cdef Py_ssize_t read_block(self, tpacket_block_desc* block, Frame* frames, uint32_t* places, Py_ssize_t room) except -1:
+    cdef Py_ssize_t read_block(
+        self, tpacket_block_desc* block, Frame* frames, uint32_t* places, Origin* origins, Py_ssize_t room
+    ) except -1:
         cdef const uint8_t* origin = &self.ring[0]
         cdef View rest = after(view_of(<uint8_t*>block, self.block_size), block.hdr.bh1.offset_to_first_pkt)
         cdef uint32_t address_at = TPACKET_ALIGN(sizeof(tpacket3_hdr))
@@ -140,6 +149,12 @@ cdef class BlockParser:
             memcpy(&address, rest.start + address_at, sizeof(address))
             self.read_packet(rest, &header, &address, origin, &frames[count])
             places[count] = place_of(address.sll_ifindex, address.sll_pkttype == PACKET_OUTGOING)
+            if origins:
+                origins[count] = Origin(
+                    address.sll_ifindex,
+                    header.hv1.tp_vlan_tpid if header.tp_status & TP_STATUS_VLAN_VALID else 0,
+                    header.hv1.tp_vlan_tci,
+                )
             count += 1
             self.parsed += 1
             rest = after(rest, header.tp_next_offset)

@@ -15,7 +15,7 @@ from contextlib import suppress
 import numpy as np
 
 from roadwatch.base.budgets import MEMORY_ALLOWANCE_MIB, MIB
-from roadwatch.capture.frames import FRAME, Frames
+from roadwatch.capture.frames import FRAME, ORIGIN, Frames
 from roadwatch.capture.live.blocks import BlockParser
 from roadwatch.capture.live.interfaces import Interface
 from roadwatch.capture.live.kernel_filter import Programs, apply_filter
@@ -52,6 +52,8 @@ class Ring:
         self._parser = BlockParser(self._memory, BLOCK_BYTES)
         self._records = np.empty(BATCH, FRAME)
         self._places = np.empty(BATCH, np.uint32)
+        self._origins = np.empty(BATCH, ORIGIN)
+        self._names: dict[int, str] = {}
         self._several = False  # interfaces are watched, so a packet may be seen at two
         self._memberships: Counter[int] = Counter()
         self._received = self._dropped = 0
@@ -66,6 +68,8 @@ class Ring:
         for interface in interfaces:
             self._parser.describe(interface.number, interface.link or 0, interface.bridge_mac)
         self._several = len(interfaces) > 1
+        # The last packets are read after all watching has stopped.
+        self._names = {interface.number: interface.name for interface in interfaces} or self._names
         wanted = {interface.number for interface in interfaces if promiscuous and not interface.loopback}
         for number in self._memberships.keys() - wanted:
             for _ in range(self._memberships.pop(number)):
@@ -79,8 +83,9 @@ class Ring:
         """The next batch, valid until `release`, or None if no block is ready."""
         if not self._parser.is_ready():
             return None
-        count = self._parser.parse(self._records, self._places)
-        return Frames(memoryview(self._memory), self._records[:count], self._places[:count] if self._several else None)
+        count = self._parser.parse(self._records, self._places, self._origins)
+        places = self._places[:count] if self._several else None
+        return Frames(memoryview(self._memory), self._records[:count], places, self._origins[:count], self._names)
 
     def release(self) -> None:
         self._parser.release()
