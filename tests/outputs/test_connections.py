@@ -1,13 +1,17 @@
 import shutil
 import ssl
 import subprocess
+from datetime import timedelta
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, load_pem_private_key
 
 from roadwatch.config.settings import Syslog
-from roadwatch.outputs.connections import connect, read_password
+from roadwatch.outputs.connections import HandshakeError, connect, read_password
 from roadwatch.outputs.own_traffic import OwnTraffic
-from support.fleet import SyslogListener
+from support.fleet import SyslogListener, make_certificates
 
 
 def test_a_password_saved_on_windows_is_the_same_or_refused_by_cause(tmp_path):
@@ -55,3 +59,17 @@ def test_every_python_takes_mosquittos_certificates_and_checks_chain_and_name(tm
         shake_hands("127.0.0.1", ours)
     with pytest.raises(OSError, match="certificate verify failed"):
         shake_hands("localhost", other)
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_a_clock_that_is_behind_the_certificate_makes_delivery_wait_and_says_so(tmp_path, request):
+    make_certificates(tmp_path, "127.0.0.1")
+    today = x509.load_pem_x509_certificate((tmp_path / "server.pem").read_bytes())
+    dates = today.not_valid_before_utc + timedelta(days=9), today.not_valid_after_utc
+    later = x509.CertificateBuilder(today.issuer, today.subject, today.public_key(), 1, *dates, list(today.extensions))
+    signed = later.sign(load_pem_private_key((tmp_path / "ca.key").read_bytes(), None), SHA256())
+    (tmp_path / "server.pem").write_bytes(signed.public_bytes(Encoding.PEM))
+    listener = SyslogListener("127.0.0.1", certificates=tmp_path)
+    request.addfinalizer(listener.close)
+    with pytest.raises(HandshakeError, match=r"not yet valid by this unit's clock, which says \d{4}-.*alerts wait"):
+        connect(Syslog(server="127.0.0.1", port=listener.port, ca_file=tmp_path / "ca.pem"), OwnTraffic())

@@ -20,20 +20,21 @@ from support.lab import find_program, wait_for
 PASSWORD = "correct horse é battery"
 
 
-def bundle_variant(mark, **rules):
+def bundle_variant(mark, thresholds=(), **rules):
     """The packaged bundle under another id."""
     content = io.BytesIO()
     with zipfile.ZipFile(DEFAULT_BUNDLE) as source, zipfile.ZipFile(content, "w") as variant:
         manifest = json.loads(source.read(MANIFEST))
         manifest["provenance"]["variant"] = mark
         manifest["rules"] |= rules
+        manifest["thresholds"] |= thresholds
         for name in source.namelist():
             variant.writestr(zipfile.ZipInfo(name), json.dumps(manifest) if name == MANIFEST else source.read(name))
     return content.getvalue()
 
 
-def signed_bundle(key, mark, date, **rules):
-    return signatures.sign(bundle_variant(mark, **rules), key, Dates(date, date).to_line())
+def signed_bundle(key, mark, date, **changes):
+    return signatures.sign(bundle_variant(mark, **changes), key, Dates(date, date).to_line())
 
 
 def declaration(name, *lines):
@@ -70,8 +71,8 @@ def tls_keys(folder):
     return f'ca_file = "{folder}/ca.pem"\ncert_file = "{folder}/unit.pem"\nkey_file = "{folder}/unit.key"\n'
 
 
-def secure_mqtt(address, folder):
-    return f'[mqtt]\nserver = "{address}"\nusername = "unit"\npassword_file = "{folder}/password"\n{tls_keys(folder)}'
+def secure_mqtt(address, folder, user="unit"):
+    return f'[mqtt]\nserver = "{address}"\nusername = "{user}"\npassword_file = "{folder}/password"\n{tls_keys(folder)}'
 
 
 class Broker:
@@ -80,14 +81,16 @@ class Broker:
     Its queues and limits are Mosquitto's defaults, unless `settings` says otherwise.
     """
 
-    def __init__(self, host, *, secure_at=None, rules=None, settings=()):
+    def __init__(self, host, *, secure_at=None, rules=None, settings=(), accounts=("unit",)):
         self.host, folder = host, host.lab.folder
         self.config = folder / "mosquitto.conf"
         lines = ["per_listener_settings true", "user root", "persistence true", f"persistence_location {folder}/"]
         lines += [*settings, "listener 1883 127.0.0.1", "allow_anonymous true"]
         if secure_at:
             users = folder / "users"
-            subprocess.run([find_program("mosquitto_passwd"), "-c", "-b", users, "unit", PASSWORD], check=True)
+            users.write_bytes(b"")
+            for account in accounts:
+                subprocess.run([find_program("mosquitto_passwd"), "-b", users, account, PASSWORD], check=True)
             lines += [f"listener 8883 {secure_at}", f"password_file {users}", "require_certificate true"]
             lines += [f"cafile {folder}/ca.pem", f"certfile {folder}/server.pem", f"keyfile {folder}/server.key"]
         if rules:

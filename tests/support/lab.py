@@ -150,10 +150,11 @@ class Host:
 class LiveAgent:
     """`roadwatch run` on a test host, with all its files under one folder."""
 
-    def __init__(self, host, config="# the defaults"):
-        self.host = host
-        self.layout = Layout(host.lab.folder / "root")
-        self.config, self.stdout, self.stderr = (host.lab.folder / name for name in ("config.toml", "out", "err"))
+    def __init__(self, host, config="# the defaults", folder=""):
+        self.host, folder = host, host.lab.folder / folder
+        folder.mkdir(exist_ok=True)
+        self.layout = Layout(folder / "root")
+        self.config, self.stdout, self.stderr = (folder / name for name in ("config.toml", "out", "err"))
         self.config.write_text(config)
 
     def start(self, *options, **popen):

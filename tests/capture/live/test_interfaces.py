@@ -8,6 +8,7 @@ import pytest
 
 from roadwatch.capture.live.interfaces import find_interfaces
 from roadwatch.config.settings import Capture
+from roadwatch.service.health import assess_health
 from roadwatch.service.interface_watcher import InterfaceWatcher
 
 ETHER, CAN, PPP, RAW_IP, IP_IN_IP, LOOPBACK, NONE = 1, 280, 512, 519, 768, 772, 0xFFFE
@@ -85,3 +86,33 @@ def test_neither_a_vpn_that_ends_nor_a_modem_that_gains_a_channel_is_missed(pres
     watcher.follow_changes()
     watcher.close()
     assert watcher.expected == ("wlan0", "lan1")
+
+
+@pytest.mark.parametrize(
+    ("named", "optional", "before", "after", "watched", "problems"),
+    [
+        ("lan1", "wwan* ppp0", "lan1 wwan0 wlan0", "lan1 ppp0 wlan0", "lan1 ppp0", ""),
+        ("", "wwan*", "wwan0", "", "", ""),
+        ("lan1", "wwan*", "lan1 wwan0", "wwan0", "wwan0", "lan1"),
+        ("", "", "wwan0 lan1", "lan1", "lan1", "wwan0"),
+        ("w*", "wwan*", "wlan0 wwan0", "wlan0", "wlan0", ""),
+        ("w*", "", "wlan0 wwan0 lan1", "wlan0 lan1", "wlan0", "wwan0"),
+        ("lan1 ppp[0-9]", "", "lan1", "lan1", "lan1", "ppp[0-9]"),
+        ("lan1 ppp[0-9]", "", "lan1", "lan1 ppp0", "lan1 ppp0", ""),
+    ],
+)
+def test_patterns_and_optional_interfaces(
+    present, tmp_path, monkeypatch, named, optional, before, after, watched, problems
+):
+    monkeypatch.setattr("roadwatch.service.interface_watcher.Ring", lambda: Mock(counts=lambda _: (0, 0, 0)))
+    monkeypatch.setattr("roadwatch.service.interface_watcher.find_interfaces", partial(find_interfaces, sysfs=tmp_path))
+    present += before.split()
+    watcher = InterfaceWatcher()
+    watcher.configure(Capture(tuple(named.split()), tuple(optional.split())), {})
+    present[:] = after.split()
+    watcher.follow_changes()
+    watcher.close()
+    stats = {"interfaces": watcher.reports(), "outputs": [], "decoder": {"pkts": 9}, "memory": {"cap_bytes": 1}}
+    health = assess_health(stats | {"blindness": {"reasons": []}}, [], [], expected=watcher.expected)
+    assert [one.name for one in watcher.ring.watch.call_args.args[0]] == watched.split()
+    assert health["problems"] == [f"interface {name} is absent" for name in problems.split()]

@@ -13,11 +13,12 @@ from roadwatch.config.settings import Mqtt
 from roadwatch.outputs import delivery
 from roadwatch.outputs.delivery import DeliveryWorker
 from roadwatch.outputs.destinations.mqtt import MqttBroker
+from roadwatch.outputs.hub.conversation import Conversation
 from roadwatch.outputs.own_traffic import OwnTraffic
 from roadwatch.outputs.queues.spool import Spool
 from support.lab import wait_for
 
-CONNECT, PUBLISH, PING = 1, 3, 12
+CONNECT, PUBLISH, SUBSCRIBE, PING = 1, 3, 8, 12
 AT_LEAST_ONCE = 0x02
 NOT_AUTHORIZED, TOO_LARGE, SHUTTING_DOWN = 0x87, 0x95, 0x8B
 
@@ -37,6 +38,7 @@ class ScriptedBroker:
         self.refuse, self._hangs_up, self._properties = refuse, hangs_up, properties
         self.taken, self.sizes, self.topics = set(), [], []
         self.refuses_presence = lambda: False
+        self.on_subscribe = b""
         self.listener = socket.create_server(("127.0.0.1", 0))
         threading.Thread(target=self._serve, daemon=True).start()
 
@@ -55,6 +57,8 @@ class ScriptedBroker:
             body = stream.read(VariableByteIntegers.decode(header[1:])[0])
             if header[0] >> 4 == CONNECT:
                 link.sendall(bytes([0x20, 3 + len(self._properties), 0, 0, len(self._properties)]) + self._properties)
+            elif header[0] >> 4 == SUBSCRIBE:
+                link.sendall(self.on_subscribe)
             elif header[0] >> 4 == PING:
                 link.sendall(b"\xd0\0")
             elif header[0] >> 4 == PUBLISH:
@@ -82,14 +86,16 @@ def connect(tmp_path, monkeypatch, request):
     monkeypatch.setattr(delivery, "FIRST_RETRY", 0.005)
     monkeypatch.setattr(delivery, "KEEP_ALIVE_SECONDS", 0.02)
 
-    def start(hosts, refuse=None, hangs_up=False, properties=b"", presence_refusals=0):
+    def start(hosts, refuse=None, hangs_up=False, properties=b"", presence_refusals=0, on_subscribe=None):
         broker, spool = ScriptedBroker(refuse, hangs_up, properties), Spool(tmp_path, 1)
         refusals = iter([True] * presence_refusals)
         broker.refuses_presence = lambda: next(refusals, False)
         for number, host in enumerate(hosts, 1):
             spool.put(json.dumps({"host": host, "event_type": "alert", "roadwatch": {"incident": number}}))
+        broker.on_subscribe = on_subscribe
+        hub = Conversation(tmp_path, None, metered=False) if on_subscribe else None
         settings = Mqtt(server="127.0.0.1", port=broker.listener.getsockname()[1], tls=False)
-        worker = DeliveryWorker("mqtt", spool, MqttBroker(settings, "unit", OwnTraffic()))
+        worker = DeliveryWorker("mqtt", spool, MqttBroker(settings, "unit", OwnTraffic(), hub))
         for ending in (broker.listener.close, lambda: worker.join(5), worker.stop):
             request.addfinalizer(ending)
         return broker, worker
@@ -151,6 +157,14 @@ def test_a_broker_that_hangs_up_on_presence_still_gets_alerts_and_once_may_be_ch
     broker, worker = connect(["good"], presence_refusals=refusals)
     wait_for(lambda: worker.report()["sent"])
     assert (broker.topics, worker.failures) == (topics, 0)
+
+
+@pytest.mark.parametrize("answer", [disconnect(NOT_AUTHORIZED), b"\x30\xff\xff\xff\x7f"], ids=["hangs up", "256 MiB"])
+def test_a_broker_that_spoils_the_hubs_topics_still_gets_presence_and_alerts(connect, caplog, answer):
+    broker, worker = connect(["good"], on_subscribe=answer)
+    wait_for(lambda: worker.report()["sent"], 10)
+    assert (broker.topics[-2:], worker.failures) == (["presence", "alerts"], 0)
+    assert "going on without the hub's topics" in caplog.text
 
 
 @pytest.mark.parametrize(("crashed", "goodbye"), [(False, ["presence"]), (True, [])])
