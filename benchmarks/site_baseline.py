@@ -118,10 +118,9 @@ def measure(capture: Path, content: bytes, behaviours=tuple(BEHAVIOURS)) -> Resu
     bundle = parse_bundle(adapted, "the baseline")
 
     # From the start, so that connections are as old as they would be on a unit that had kept running.
-    later = [event for event in opened(bundle, packets) if _stamp(event) >= split]
+    later = [event for event in opened(bundle, packets) if stamp_of(event) >= split]
     false_alarms = sum(event["roadwatch"]["class"] == ANOMALY for event in later)
-    senders, counts = np.unique(packets["src"][packets["tcp_flags"] == SYN], return_counts=True)
-    device, start = senders[counts.argmax()].tolist(), split + DAY
+    device, start = busiest_client(packets), split + DAY
     around = packets[abs(packets["time"] - start) < DAY // 24]
     found = {}
     for name in behaviours:
@@ -130,11 +129,16 @@ def measure(capture: Path, content: bytes, behaviours=tuple(BEHAVIOURS)) -> Resu
             for event in opened(bundle, laid_over(around, name, device, start))
             if event.get("dest_ip") == "203.0.113.99"
         ]
-        found[name] = (ours[0]["roadwatch"]["class"], (_stamp(ours[0]) - start) / SECOND) if ours else None
+        found[name] = (ours[0]["roadwatch"]["class"], (stamp_of(ours[0]) - start) / SECOND) if ours else None
     return Result(summary.rows, summary.factor, (packets["time"][-1] - split) / DAY, false_alarms, found)
 
 
-def _stamp(event: dict) -> float:
+def busiest_client(packets: Packets) -> Address:
+    senders, counts = np.unique(packets["src"][packets["tcp_flags"] == SYN], return_counts=True)
+    return senders[counts.argmax()].tolist()
+
+
+def stamp_of(event: dict) -> float:
     return datetime.fromisoformat(event["timestamp"]).timestamp() * SECOND
 
 
@@ -146,11 +150,15 @@ def _table(results: dict[str, Result]) -> Iterator[list[str]]:
     yield ["Days replayed", *(f"{one.days:.1f}" for one in results.values())]
     yield ["False Anomaly incidents", *(str(one.false_alarms) for one in results.values())]
     for name in BEHAVIOURS:
-        yield [f"{name} (simulated)", *(_outcome(one.found[name]) for one in results.values())]
+        yield [f"{name} (simulated)", *(outcome_text(one.found[name]) for one in results.values())]
 
 
-def _outcome(found: tuple[str, float] | None) -> str:
+def outcome_text(found: tuple[str, float] | None) -> str:
     return "missed" if found is None else f"{found[1]:.0f} s" + f" as {found[0]}" * (found[0] != ANOMALY)
+
+
+def table_text(rows: Iterator[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
 
 
 def main() -> None:
@@ -159,7 +167,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, default=DEFAULT_BUNDLE)
     args = parser.parse_args()
     results = {path.stem: measure(path, args.model.read_bytes()) for path in sorted(args.folder.glob("*.pcap"))}
-    print("\n".join(f"| {' | '.join(cells)} |" for cells in _table(results)))
+    print(table_text(_table(results)))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from roadwatch.errors import CheckError
+from roadwatch.errors import CheckError, InputError
 
 T = TypeVar("T")
 
@@ -35,5 +35,5 @@ class LoopCalls:
         if outcome.set_running_or_notify_cancel():
             try:
                 outcome.set_result(function())
-            except OSError as error:
+            except (OSError, InputError) as error:
                 outcome.set_exception(error)

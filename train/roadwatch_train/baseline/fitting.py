@@ -22,7 +22,7 @@ from roadwatch.models.scoring import answers, verdicts
 from roadwatch.models.session import columns_of
 from roadwatch.site.baseline import Baseline
 from roadwatch.site.ranges.highest import Highest
-from roadwatch.site.ranges.method import DAY, NOTABLE, REACHED, YEAR, limit_fields, rounded
+from roadwatch.site.ranges.method import DAY, NOTABLE, REACHED, YEAR, limit_fields
 from roadwatch_export.bundle.ordinary import fit_anomaly, usual_values
 from roadwatch_export.bundle.pack import revised
 from roadwatch_export.convert.graphs import anomaly_graph
@@ -83,7 +83,7 @@ def fit_baseline(content: bytes, records: Iterable[Record], alarms_per_year: flo
     # A site's rows are never of the radio, so they hold only zeros for its features.
     of_radio = {feature.name for feature in general.features if feature.scope == "radio"}
     measured = [name for name in features if name in survey.features and name not in of_radio]
-    usual = usual_values(survey.early_rows[:, columns_of(measured)], measured, rounded)
+    usual = usual_values(survey.early_rows[:, columns_of(measured)], measured, _rounded)
     changes: dict[str, Any] = {
         "anomaly": _forest(survey.early_rows, features),
         "usual": general.manifest.usual | usual,
@@ -91,7 +91,7 @@ def fit_baseline(content: bytes, records: Iterable[Record], alarms_per_year: flo
     bundle = parse_bundle(revised(content, **changes), "the new bundle")
 
     # Each part is judged by the ranges of those before it.
-    limits = (BaselineLimits(limit_fields([ranges], survey.features)) for ranges in survey.ranges[:2])
+    limits = (BaselineLimits(_manifest_fields(ranges, survey.features)) for ranges in survey.ranges[:2])
     setting, check = (Backtest(Baseline(bundle, one)) for one in limits)
     for record in records:
         _, middle, late = _ordinary_parts(record, general)
@@ -121,7 +121,7 @@ def fit_baseline(content: bytes, records: Iterable[Record], alarms_per_year: flo
             f"{alarms_per_year:g} a year. The worst: {summary.checked_worst}. Look into what changed, then gather more "
             "data or state a higher --false-alarms-per-year"
         )
-    baseline = limit_fields(survey.ranges[-1:], survey.features, threshold) | {"summary": vars(summary)}
+    baseline = _manifest_fields(survey.ranges[-1], survey.features, threshold) | {"summary": vars(summary)}
     return revised(content, baseline=baseline, **changes), summary
 
 
@@ -165,6 +165,15 @@ def _ordinary_parts(record: Record, bundle: Bundle) -> Iterator[Record]:
         is_benign = answers(bundle.manifest.thresholds, prefilter, *verdicts(bundle, values, prefilter)) == 0
         record = Record(record.length, record.minutes[is_benign], values[is_benign])
     return (record.part(*ends) for ends in PARTS)
+
+
+def _manifest_fields(ranges: Highest, features: list[str], threshold: float = 1) -> dict[str, Any]:
+    fields = limit_fields([ranges], features, threshold)
+    return fields | {"kinds": [one | {"highs": list(map(_rounded, one["highs"].tolist()))} for one in fields["kinds"]]}
+
+
+def _rounded(value: float) -> float:
+    return round(value) if value >= 100 or value.is_integer() else round(value, 3)
 
 
 def _forest(values: Values, features: Sequence[str]) -> bytes:

@@ -1,4 +1,4 @@
-"""Bounds the work on rows that are beyond a site's ranges, each of which costs as much as twenty others."""
+"""Bounds the work on rows that are beyond a site's ranges, each of which costs as much as a dozen others."""
 
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
@@ -11,8 +11,8 @@ import numpy as np
 
 cdef enum:
     MINUTE = 60 * SECOND
-    COST = SECOND  # of a row, in packet time
-    BURST_ROWS = 300
+    COST = 2 * SECOND  # of a row, in packet time
+    BURST_ROWS = 100
     SOURCES = 1024
 
 cdef float FURTHER = 0.3  # than a source's earlier rows of the minute, for one more to be looked at
@@ -44,10 +44,11 @@ cdef class DepartureBudget:
         cdef const Subject* rows = first_subject(subjects)
         cdef const Subject* row
         cdef Source* source
-        cdef Py_ssize_t place, count = len(subjects)
+        cdef Py_ssize_t index, place, count = len(subjects)
         cdef bint is_needed
         kept = []
-        for place in places:
+        for index in range(places.shape[0]):
+            place = places[index]
             if not 0 <= place < count:
                 raise IndexError(place)
             row = rows + place

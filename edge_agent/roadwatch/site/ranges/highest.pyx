@@ -2,7 +2,8 @@
 
 cimport cython
 from libc.math cimport logf
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -15,28 +16,47 @@ UNKNOWN_KIND_PENALTY = 1.5  # added for a kind of row that the site does not hav
 SLACK = np.array([{"bytes": 1000, "count": 10, "seconds": 60}.get(one.unit, 1) for one in FEATURES], np.float32)
 METERED_KINDS = 48  # more than the meter's protocols and classes of service can make
 
-cdef const float[::1] slack = SLACK
-cdef const Py_ssize_t[::1] flags = columns_of(row_kinds.KIND_FLAGS), judged = columns_of(BASELINE_FEATURES)
-cdef const uint8_t[::1] grows = np.isin(np.arange(len(FEATURES)), row_kinds.GROWING)
+cdef enum:
+    MOST_COLUMNS = 512
+
+
+cdef list _padded(values):
+    return np.pad(values, (0, MOST_COLUMNS - len(values))).tolist()
+
+
+# Plain arrays, so that the compiler can work on several columns at once.
+cdef float slack[MOST_COLUMNS]
+cdef float grows[MOST_COLUMNS]  # 1 or 0
+cdef int flags[MOST_COLUMNS]
+cdef int judged[MOST_COLUMNS]
+cdef int width = len(FEATURES), flag_count = len(row_kinds.KIND_FLAGS), judged_count = len(BASELINE_FEATURES)
+slack = _padded(SLACK)
+grows = _padded(np.isin(np.arange(width), row_kinds.GROWING))
+flags = _padded(columns_of(row_kinds.KIND_FLAGS))
+judged = _padded(columns_of(BASELINE_FEATURES))
 cdef Py_ssize_t duration = FEATURE_NAMES.index("flow_duration")
 cdef float horizon = row_kinds.HORIZON_SECONDS
 
 
 cdef int check_width(const float[:, ::1] values) except -1:
-    if values.shape[1] != slack.shape[0]:
+    if values.shape[1] != width:
         raise ValueError("expected rows of roadwatch's own features")
     return 0
 
 
 cdef inline int kind_of(const float* row) noexcept:
     cdef int bit, kind = 0
-    for bit in range(flags.shape[0]):
+    for bit in range(flag_count):
         kind |= (row[flags[bit]] > 0) << bit
     return kind
 
 
-cdef inline float age_of(const float* row) noexcept:
-    return max(row[duration] / horizon, 1)
+cdef inline void make_steady(const float* row, float* steady) noexcept:
+    """As `steady` in row_kinds.py."""
+    cdef float older = max(row[duration] / horizon, 1) - 1
+    cdef int column, count = width
+    for column in range(count):
+        steady[column] = row[column] / (1 + older * grows[column])
 
 
 @cython.final
@@ -48,7 +68,7 @@ cdef class Highest:
     """
 
     def __cinit__(self, int depth, int slots=METERED_KINDS):
-        self.top = self.tops = np.zeros((slots, depth, judged.shape[0]), np.float32)
+        self.top = self.tops = np.zeros((slots, depth, judged_count), np.float32)
         self.count = self.counts = np.zeros(slots, np.int16)
         self.kind_at = self.kinds = np.zeros(slots, np.int16)
         self.slot_of = np.full(row_kinds.KINDS, -1, np.int16)
@@ -76,30 +96,28 @@ cdef class Highest:
 
     cpdef merge(self, Highest other):
         cdef int theirs, ours, given, rank, depth = self.top.shape[1]
-        cdef Py_ssize_t feature, width = self.top.shape[2]
-        cdef float value, held
+        cdef int feature, count = judged_count
+        cdef float passed_on[MOST_COLUMNS]
+        cdef float held
         cdef float* top
-        cdef const float* row
         for theirs in range(other.used):
             ours = self.slot(other.kind_at[theirs])
             if ours < 0:
                 continue
-            top = &self.top[ours, 0, 0]
             for given in range(other.count[theirs]):
-                row = &other.top[theirs, given, 0]
-                for feature in range(width):
-                    value = row[feature]
-                    if value > top[(depth - 1) * width + feature]:
-                        for rank in range(depth):
-                            held = top[rank * width + feature]
-                            top[rank * width + feature], value = max(held, value), min(held, value)
+                memcpy(passed_on, &other.top[theirs, given, 0], count * sizeof(float))
+                for rank in range(depth):
+                    top = &self.top[ours, rank, 0]
+                    for feature in range(count):
+                        held = top[feature]
+                        top[feature], passed_on[feature] = max(held, passed_on[feature]), min(held, passed_on[feature])
             self.count[ours] = min(self.count[ours] + other.count[theirs], depth)
 
     cpdef clear(self):
         cdef int slot
         for slot in range(self.used):
             self.slot_of[self.kind_at[slot]], self.count[slot] = -1, 0
-            self.top[slot, :, :] = 0
+            memset(&self.top[slot, 0, 0], 0, self.top.strides[0])
         self.used = 0
 
     cdef int slot(self, int kind) noexcept:
@@ -114,15 +132,15 @@ cdef class Highest:
         cdef int slot = self.slot(kind_of(row))
         if slot < 0:
             return 0
-        cdef float age = age_of(row)
+        cdef float steady[MOST_COLUMNS]
         cdef float* top = &self.top[slot, 0, 0]
-        cdef const Py_ssize_t* columns = &judged[0]
-        cdef Py_ssize_t feature, column
+        cdef int feature, count = judged_count
+        if row[duration] > horizon:
+            make_steady(row, steady)
+            row = steady
         self.count[slot] = 1
-        for feature in range(judged.shape[0]):
-            column = columns[feature]
-            if row[column] > top[feature]:
-                top[feature] = max(top[feature], row[column] / age if grows[column] else row[column])
+        for feature in range(count):
+            top[feature] = max(top[feature], row[judged[feature]])
         return 0
 
 
@@ -144,18 +162,20 @@ def excess(const float[:, ::1] values, const float[:, ::1] highs, const int64_t[
 
 
 cdef inline float excess_of(const float* row, const float* highs) noexcept:
-    cdef float factor, first = 1, second = 1, third = 1, age = age_of(row)
-    cdef Py_ssize_t column, width = slack.shape[0]
-    cdef int beyond = 0
-    for column in range(width):  # the compiler does several at once here, and most rows need no more
+    cdef float factors[MOST_COLUMNS]
+    cdef float factor, first = 1, second = 1, third = 1
+    cdef int column, beyond = 0, count = width
+    if row[duration] > horizon:
+        make_steady(row, factors)
+        row = factors
+    for column in range(count):
         beyond |= row[column] > highs[column]
     if not beyond:
         return 0
-    for column in range(width):
-        if row[column] > highs[column]:
-            factor = (row[column] / age if grows[column] else row[column]) + slack[column]
-            factor /= highs[column] + slack[column]
-            if factor > third:
-                first, factor = max(first, factor), min(first, factor)
-                second, third = max(second, factor), min(second, factor)
+    for column in range(count):
+        factors[column] = (row[column] + slack[column]) / (highs[column] + slack[column])
+    for column in range(count):
+        if factors[column] > third:
+            first, factor = max(first, factors[column]), min(first, factors[column])
+            second, third = max(second, factor), min(second, factor)
     return (logf(first) + logf(second) + logf(third)) / 3

@@ -44,16 +44,12 @@ def margin(allowed: float) -> float:
 
 
 def limit_fields(highest: Sequence[Highest], features: list[str], threshold: float = 1) -> dict[str, Any]:
-    """As a manifest holds a baseline: the highest values that any of `highest` has had often enough."""
+    """For `BaselineLimits`: the highest values that any of `highest` has had often enough."""
     highs: dict[int, NDArray[np.float32]] = {}
     columns = columns_of(features, BASELINE_FEATURES)
     for one in highest:
         for slot in np.flatnonzero(one.counts == REACHED):
             kind, reached = int(one.kinds[slot]), one.tops[slot, REACHED - 1, columns]
             highs[kind] = np.maximum(highs.get(kind, reached), reached)
-    kinds = [{"flags": flags_of(kind), "highs": list(map(rounded, highs[kind].tolist()))} for kind in sorted(highs)]
+    kinds = [{"flags": flags_of(kind), "highs": highs[kind]} for kind in sorted(highs)]
     return {"format": FORMAT_VERSION, "threshold": threshold, "features": features, "kinds": kinds}
-
-
-def rounded(value: float) -> float:
-    return round(value) if value >= 100 or value.is_integer() else round(value, 3)
