@@ -3,7 +3,7 @@
 import pytest
 
 from roadwatch.decode.packet import ICMP, ICMPV6, KIND_ARP, KIND_V2X, TCP, UDP
-from roadwatch.incidents.classes import ANOMALY, KNOWN_CLASSES, is_possible
+from roadwatch.incidents.classes import ANOMALY, KNOWN_CLASSES, OF_THE_INVENTORY, is_possible
 from support.made_up_evidence import endings, row, scored
 from support.traffic import CLIENT, SERVER
 
@@ -31,7 +31,8 @@ EVERYONE = "255.255.255.255"
 )
 def test_the_classes_that_each_protocol_allows(fields, classes):
     subject = row(0, "", **fields).subject
-    assert {name for name in [*KNOWN_CLASSES, "Mine"] if is_possible(name, subject)} == classes | {ANOMALY, "Mine"}
+    anywhere = {ANOMALY, *OF_THE_INVENTORY, "Mine"}
+    assert {name for name in [*KNOWN_CLASSES, "Mine"] if is_possible(name, subject)} == classes | anywhere
 
 
 def test_a_row_is_named_by_its_likeliest_possible_class_and_keeps_its_score():

@@ -9,7 +9,7 @@ import pytest
 
 from roadwatch.base.budgets import MIB
 from roadwatch.errors import InputError
-from roadwatch.incidents.classes import ANOMALY, KNOWN_CLASSES
+from roadwatch.incidents.classes import ANOMALY, KNOWN_CLASSES, OF_THE_INVENTORY
 from roadwatch.models.bundle import DEFAULT_BUNDLE, MANIFEST, MAX_BYTES, PATHS, load_bundle, parse_bundle
 from roadwatch.models.manifest import BENIGN
 from roadwatch_export.bundle.pack import archive
@@ -25,7 +25,8 @@ def changed(manifest=None, **members):
 
 
 def test_the_packaged_bundle_knows_every_class():
-    assert load_bundle().manifest.classes == [BENIGN, *(name for name in KNOWN_CLASSES if name != ANOMALY)]
+    attacks = [name for name in KNOWN_CLASSES if name not in (ANOMALY, *OF_THE_INVENTORY)]
+    assert load_bundle().manifest.classes == [BENIGN, *attacks]
 
 
 def test_the_packaged_bundle_is_the_one_that_the_model_card_describes():

@@ -11,6 +11,11 @@ from roadwatch.meter.batch import Subject
 ANOMALY = "Anomaly"
 DHCP_STARVATION = "DHCP Starvation"
 PING_SWEEP = "Ping Sweep"
+NEW_DEVICE = "New Device"
+NEW_CONNECTION = "New Connection"
+ROGUE_SERVER = "Rogue Server"
+DEVICE_SILENT = "Device Silent"
+OF_THE_INVENTORY = NEW_DEVICE, NEW_CONNECTION, ROGUE_SERVER, DEVICE_SILENT  # no model gives them
 
 
 class Party(Enum):
@@ -159,6 +164,30 @@ KNOWN_CLASSES = {
         _POISONING,
         protocols.is_neighbour_discovery,
         "Find the switch port of this MAC, disconnect it, and turn on RA Guard. Treat traffic as intercepted.",
+    ),
+    NEW_DEVICE: AttackClass(
+        9100021,
+        Family("new device", Party.MAC, "Potentially Bad Traffic", 2),
+        protocols.anything,
+        "Check whether work is going on here, and find this MAC's switch port. If it belongs here, dismiss this.",
+    ),
+    NEW_CONNECTION: AttackClass(
+        9100022,
+        Family("new connection", Party.SOURCE, "Unknown Traffic", 2),
+        protocols.anything,
+        "Find out which program or person made this connection, and who owns its far end. If intended, dismiss this.",
+    ),
+    ROGUE_SERVER: AttackClass(
+        9100023,
+        Family("rogue server", Party.MAC, "Potentially Bad Traffic", 1),
+        protocols.anything,
+        "Unless this MAC is your new router, disconnect it, and check the gateway and resolver that hosts were given.",
+    ),
+    DEVICE_SILENT: AttackClass(
+        9100024,
+        Family("silence", Party.MAC, "Misc activity", 2),
+        protocols.anything,
+        "Check the device's power and cable, and whether the cabinet was opened. If it was removed, dismiss this.",
     ),
 }
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roadwatch.incidents.classes import ANOMALY, attack_class
+from roadwatch.incidents.classes import ANOMALY, OF_THE_INVENTORY, attack_class
 from roadwatch.incidents.tracking.incident import Incident
 from roadwatch.models.manifest import ConfidenceMap
 
@@ -14,7 +14,7 @@ def rate(incident: Incident) -> tuple[float, int]:
     """Its confidence and severity. A bare score says nothing of how often it is wrong, so it lowers no severity."""
     harm = attack_class(incident.class_name).family.severity
     points = incident.best_evidence.bundle.manifest.confidence
-    if points is None or incident.class_name == ANOMALY:
+    if points is None or incident.class_name in (ANOMALY, *OF_THE_INVENTORY):
         return incident.confidence, harm
     confidence = confidence_at(incident.confidence, points)
     return confidence, min(LEAST_SEVERE, harm + sum(confidence < doubt for doubt in DOUBTS))

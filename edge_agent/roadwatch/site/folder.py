@@ -5,12 +5,18 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from roadwatch.base.atomic import make_folder, sync_folder, write_durably
 from roadwatch.errors import InputError
 from roadwatch.site.state import MAX_BYTES, SiteState, parse_state, state_bytes
 
+if TYPE_CHECKING:  # so that `site` does without onnxruntime
+    from roadwatch.site.learning import Learning
+
+SAVE_SECONDS = 3600  # of a replay's packet time
 MAX_SET_ASIDE = 8  # files; on a failing disk, the last of them is replaced
 
 log = logging.getLogger(__name__)
@@ -36,6 +42,23 @@ class SiteFolder:
             yield
         finally:
             os.close(folder)
+
+    @contextmanager
+    def replaying(self, site: "Learning") -> Iterator[Callable[[], None]]:
+        """Starts from what is kept here. Yields a function to call after each batch, which saves it now and then."""
+        saved_at = 0
+
+        def save_if_due() -> None:
+            nonlocal saved_at
+            if (age := site.progress()["learnt_seconds"]) - saved_at >= SAVE_SECONDS:
+                saved_at = age
+                self.save(site.saved())
+
+        with self.held():
+            self.load(partial(site.start, bridges_gaps=True))
+            saved_at = site.progress()["learnt_seconds"]
+            yield save_if_due
+            self.save(site.saved())
 
     def read(self) -> SiteState:
         """Empty if nothing has been kept. Raises ValueError if the file is damaged."""
@@ -64,6 +87,11 @@ class SiteFolder:
     def save(self, state: SiteState) -> None:
         make_folder(self.path, 0o700)
         write_durably(self.file, state_bytes(state), 0o600)
+
+    def forget_unless_held(self) -> None:
+        if self.file.exists():
+            with self.held():
+                self.forget()
 
     def forget(self) -> None:
         if self.file.exists():

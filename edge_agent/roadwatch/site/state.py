@@ -4,7 +4,7 @@ import io
 import zipfile
 import zlib
 from collections.abc import Mapping
-from typing import Any, Protocol, TypedDict
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,14 +16,10 @@ Part = dict[str, NDArray[Any]]  # one learner's
 SiteState = dict[str, Part]  # by learner
 
 
-class Progress(TypedDict):
-    judging: bool
-    learnt_seconds: int
-    judges_in_seconds: int
-
-
 class Learner(Protocol):
     """It counts the time that it has watched, and never goes by the date, since a unit's clock may be wrong."""
+
+    bridges_gaps: bool  # for captures: the time since the part was saved is a silence, as it would be within one
 
     def saved(self) -> Part:
         """Copies, so that another thread may write them."""
@@ -31,23 +27,8 @@ class Learner(Protocol):
     def restore(self, part: Part) -> None:
         """Start from this part, or from nothing if it is empty. Raises ValueError if it is damaged."""
 
-    def progress(self) -> Progress: ...
-
-
-def saved_state(learners: Mapping[str, Learner]) -> SiteState:
-    return {name: learner.saved() for name, learner in learners.items()}
-
-
-def restore_state(learners: Mapping[str, Learner], state: SiteState) -> list[str]:
-    """A learner whose part is damaged starts from nothing. Returns what was wrong."""
-    faults = []
-    for name, learner in learners.items():
-        try:
-            learner.restore(state.get(name, {}))
-        except ValueError as error:
-            faults.append(f"its {name} cannot be used: {error}")
-            learner.restore({})
-    return faults
+    def progress(self) -> Mapping[str, Any]:
+        """At least `judging`, `learnt_seconds` and `judges_in_seconds`."""
 
 
 def state_bytes(state: SiteState) -> bytes:

@@ -1,0 +1,180 @@
+"""The devices on the link, by MAC, and the class New Device."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from roadwatch.decode.packet import Address, mac_text
+from roadwatch.incidents.classes import NEW_DEVICE
+from roadwatch.incidents.roles import UNSPECIFIED
+from roadwatch.site.inventory.churn import LINK, SUBNET
+from roadwatch.site.inventory.clock import LEARNING, MINUTE
+from roadwatch.site.inventory.context import Context
+from roadwatch.site.inventory.entries import Entries, Entry, State
+from roadwatch.site.inventory.findings import NO_ROW, NOWHERE, Finding, reason
+from roadwatch.site.inventory.listening.notices import ADVERTISES, FORWARDS, DeviceNotice, Interest
+
+MAX_DEVICES = 384
+ADDRESSES = {4: 2, 6: 4}  # kept for each device, by IP version
+WAIT = 4  # seconds, for a new device to show its address
+RESIDENT_HOURS = 12
+LASTING_HOURS = 24  # a laptop that calls in now and then is never taken in by itself
+LOCALLY_ADMINISTERED = 0x02 << 40
+
+
+@dataclass(slots=True, eq=False)
+class Device(Entry):
+    addresses: tuple[Address, ...] = ()  # its own, the latest last
+    is_router: bool = False
+    judged_from: int = 0  # its connections are learnt until then
+
+
+def version_of(address: Address) -> int:
+    return 4 if address[0] == 0 and address[1] >> 32 == 0xFFFF else 6
+
+
+def subnet_of(address: Address) -> int | None:
+    return SUBNET + (address[1] >> 8 & 0xFFFFFF) if version_of(address) == 4 else None
+
+
+def main_address(device: Device) -> Address:
+    return min(reversed(device.addresses), key=version_of, default=NOWHERE)
+
+
+class Devices:
+    def __init__(self, context: Context) -> None:
+        self.entries: Entries[int, Device] = Entries(MAX_DEVICES, self._on_removal)
+        self.owners: dict[Address, int] = {}
+        self.on_departure: Callable[[int], object] = lambda mac: None
+        self.on_routing: Callable[[int], object] = lambda mac: None  # one has turned out to be a router
+        self._context = context
+
+    @property
+    def is_link_open(self) -> bool:
+        return self._context.churn.is_open(LINK, self._context.clock.age) or self.entries.is_full
+
+    def notice(self, notice: DeviceNotice) -> Interest:
+        mac, age = notice.mac, self._context.clock.age
+        device = self.entries.all.get(mac) or self._arrive(mac)
+        device.see(age)
+        if notice.acts & (FORWARDS | ADVERTISES) and not device.is_router:
+            self._disown(mac, device.addresses)
+            device.is_router, device.addresses = True, ()
+            self.on_routing(mac)
+        had_subnet = subnet_of(main_address(device))
+        if not (device.is_router and version_of(notice.source) == 4) and not notice.acts & FORWARDS:
+            self.bind(mac, notice.source)
+        if notice.claimed != NOWHERE and not self._context.has_attacked(age, mac=mac):  # a spoofer claims another's
+            self.bind(mac, notice.claimed)
+        if device.state is State.KNOWN:
+            return Interest(10 * MINUTE, is_kept=True)
+        if not had_subnet and (subnet := subnet_of(main_address(device))):
+            self._join_subnet(device, subnet)
+        if device.state is State.NEW and not self._context.findings.is_open(NEW_DEVICE, mac):
+            self._context.clock.after(WAIT, partial(self._report, mac, self._context.clock.now))
+        elif device.state is State.NEW:
+            self._report(mac, self._context.clock.time_at(device.first))
+        return Interest(MINUTE if device.addresses else 1, is_kept=not device.is_brief and not self.is_link_open)
+
+    def bind(self, mac: int, address: Address) -> None:
+        """A stranger may show an address of a known device, but does not get it."""
+        device = self.entries.all[mac]
+        if address in UNSPECIFIED:
+            return
+        if address not in device.addresses:
+            alike = [one for one in device.addresses if version_of(one) == version_of(address)]
+            dropped = alike[:1] if len(alike) == ADDRESSES[version_of(address)] else []
+            self._disown(mac, tuple(dropped))
+            device.addresses = (*(one for one in device.addresses if one not in dropped), address)
+        owner = self.entries.all.get(self.owners.get(address, 0))
+        may_take = not owner or owner.state is not State.KNOWN or device.state is State.KNOWN
+        if may_take and not device.is_router:
+            self.owners[address] = mac
+
+    def is_visitor(self, address: Address) -> bool:
+        """Whether it is of a host that comes and goes on an open link."""
+        if owner := self.entries.all.get(self.owners.get(address, 0)):
+            return owner.state is State.VISITOR
+        subnet, context = subnet_of(address), self._context
+        if subnet is None or not context.churn.is_open(subnet, context.clock.age):
+            return False
+        return not any(one.is_router and address in one.addresses for one in self.entries.all.values())
+
+    def tend(self) -> None:
+        context, age = self._context, self._context.clock.age
+        for mac, device in self.entries.unknown.items():
+            addresses = () if device.is_router else device.addresses
+            own = [one for one in addresses if self.owners.get(one) == mac]
+            if context.has_attacked(device.first, mac=mac) or any(
+                context.has_attacked(device.first, one) for one in own
+            ):
+                device.is_hostile = True
+                device.state = State.NEW if device.state is State.ARRIVING else device.state
+        for mac, device in self.entries.past_probation(age):
+            if device.state is State.ARRIVING:
+                self.entries.take_in(mac)
+            elif device.has_lasted and self._may_stay(mac, device):
+                self.entries.take_in(mac)
+                device.judged_from = age + LEARNING
+                context.findings.close(NEW_DEVICE, mac)
+
+    def _may_stay(self, mac: int, device: Device) -> bool:
+        is_dismissed = self._context.findings.is_dismissed(NEW_DEVICE, NO_ROW._replace(mac=mac))
+        return is_dismissed or (device.hours >= LASTING_HOURS and not device.is_hostile)
+
+    def _arrive(self, mac: int) -> Device:
+        context, age, was_open = self._context, self._context.clock.age, self.is_link_open
+        state = State.VISITOR if was_open else State.NEW if context.clock.is_judging else State.ARRIVING
+        context.churn.note(LINK, age, is_reported=state is State.NEW)
+        if self.is_link_open and not was_open:
+            self._demote_visitors()
+        return self.entries.put(mac, Device(state, age, age, judged_from=age + LEARNING))
+
+    def _join_subnet(self, device: Device, subnet: int) -> None:
+        """Beside passenger Wi-Fi there may be a closed network, which shows by its addresses."""
+        context = self._context
+        if device.state is State.VISITOR and context.is_closed(subnet) and subnet in self._resident_subnets():
+            device.state = State.NEW
+        context.churn.note(subnet, context.clock.age, is_reported=device.state is State.NEW)
+
+    def _resident_subnets(self) -> set[int | None]:
+        known = (one for one in self.entries.all.values() if one.state is State.KNOWN)
+        return {subnet_of(main_address(one)) for one in known if one.hours >= RESIDENT_HOURS}
+
+    def _demote_visitors(self) -> None:
+        """The link has turned out to be open, so those that only passed through were no part of the site."""
+        for mac, device in list(self.entries.all.items()):
+            subnet = subnet_of(main_address(device))
+            is_of_quiet_subnet = subnet in self._resident_subnets() and subnet not in self._context.churn.hours
+            if device.hours < RESIDENT_HOURS and not (subnet and is_of_quiet_subnet):
+                self.entries.remove(mac)
+
+    def _report(self, mac: int, since: int) -> None:
+        context, device = self._context, self.entries.unknown.get(mac)
+        if not device or not context.clock.is_judging:
+            return
+        row = NO_ROW._replace(mac=mac, src=main_address(device))
+        if context.suppresses(row._replace(time=context.clock.now, last=since, reply_only=1), NEW_DEVICE):
+            return
+        known = len(self.entries.all) - len(self.entries.unknown)
+        text = f"{mac_text(mac)} is not among the devices that this link has had {context.watched_text()}"
+        texts = [f"{text}, which number {known:,}"]
+        if device.is_hostile:
+            texts.append("it has taken part in a recognised attack, so it is never learnt")
+        if (owner := self.owners.get(row.src, mac)) != mac:
+            texts.append(f"it uses an address that belongs to {mac_text(owner)}")
+        if mac & LOCALLY_ADMINISTERED:
+            texts.append("its MAC was chosen by software, as those of phones, laptops and virtual machines often are")
+        reasons = [reason("device", one) for one in texts[:3]]
+        context.findings.report(
+            Finding(NEW_DEVICE, mac, row, reasons, since, partial(context.listener.device_heard, mac))
+        )
+
+    def _disown(self, mac: int, addresses: tuple[Address, ...]) -> None:
+        for address in addresses:
+            if self.owners.get(address) == mac:
+                del self.owners[address]
+
+    def _on_removal(self, mac: int, device: Device) -> None:
+        self._disown(mac, device.addresses)
+        self.on_departure(mac)

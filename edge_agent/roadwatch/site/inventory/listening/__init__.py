@@ -1,0 +1,1 @@
+"""The compiled part, which sees every packet and gives notices of devices and conversations."""
