@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"{args.out}: belongs to the run; name another file for the bundle")
     with BUNDLE_FILE.replacing(args.out) as draft:
         content = export_run(frozen, args.model, LIMITS | dict(args.limit), keep_float=args.float)
-        bundle = parse_bundle(content, "the exported bundle")
+        bundle = parse_bundle(content, "the exported bundle", for_tables=True)
         draft.write_bytes(content)
     print(record_text(bundle.manifest.provenance["export"]), end="\n\n")
     print(f"{printable(str(args.out))}: bundle {bundle.id}, {len(content) / 1024:,.0f} KiB")
@@ -49,7 +49,12 @@ def _warn(bundle: Bundle, *, from_tables: bool) -> None:
             "it flags %.2f%% of the benign rows, not %g%%: most attacks have the very same score as those",
             *(100 * false_rate, 100 * FALSE_RATE),
         )
-    if from_tables:
+    if manifest.table:
+        log.warning(
+            "this bundle cannot run on packets: %s. It is for `score` and `evaluate` on tables",
+            manifest.table["obstacle"],
+        )
+    elif from_tables:
         log.warning(
             "this model learnt from finished flows, so %s. Its score on its table does not predict another network: "
             "check it there with `roadwatch evaluate`",

@@ -44,7 +44,7 @@ def possible_headers(line: str, number: int) -> Iterator[Header]:
     if _UNSW_ROW.match(line) and line.count(",") == UNSW_COLUMNS.count(","):
         yield Header(UNSW_COLUMNS.split(","), number - 1, ",", line_end)
         return
-    for separator in SEPARATORS:
+    for separator in sorted(SEPARATORS, key=line.count, reverse=True):
         header = Header([], number, separator, line_end, is_zeek, bool(_IOT23_LABELS.search(line)))
         names = header.tidied(line[len(ZEEK_FIELDS) + 1 :] if is_zeek else line)
         yield header._replace(cells=next(csv.reader([names], delimiter=separator, skipinitialspace=True), []))

@@ -59,13 +59,11 @@ class Inputs:
 
     def lack(self, places: Mapping[str, object]) -> InputError:
         missing = [name for name in self.columns if name not in places]
+        hint = "; a bundle scores only the kind of table that it was trained on" * (len(missing) > len(places))
         if not places:
-            return InputError(
-                f"has none of the bundle's columns, such as {missing[0]!r}; "
-                "a bundle scores only the kind of table that it was trained on"
-            )
+            return InputError(f"has none of the bundle's columns, such as {missing[0]!r}{hint}")
         listed = ", ".join(map(repr, missing[:5])) + ", ..." * (len(missing) > 5)
-        return InputError(f"lacks {len(missing)} of the bundle's {len(self.columns)} columns: {listed}")
+        return InputError(f"lacks {len(missing)} of the bundle's {len(self.columns)} columns: {listed}{hint}")
 
 
 class CellReader:

@@ -8,7 +8,7 @@ from typing import Any
 from roadwatch.errors import InputError
 from roadwatch.incidents.classes import ANOMALY
 from roadwatch.meter.features import DEFINITION_VERSION
-from roadwatch.meter.settings import FlowRules
+from roadwatch.meter.settings import NO_METER, FlowRules
 from roadwatch.models.manifest import BENIGN, CLASSIFIER, PREFILTER, ConfidenceMap, Manifest, Thresholds
 from roadwatch_export.bundle.ordinary import fit_anomaly, usual_values
 from roadwatch_export.bundle.thresholds import Scores, carried_over, for_false_rates
@@ -58,8 +58,7 @@ def study_plan(run: FrozenRun, prefilter_name: str, classifier_name: str) -> Pla
     """The prefilter is a binary model, and gives the verdict. The classifier only says which attack it is."""
     source = run.facts["source"]
     binary = run.model(prefilter_name, BINARY)
-    if not binary.deployable:
-        raise InputError(f"{run.folder}: its models cannot run on packets: {run.facts['obstacle']}")
+    table = None if binary.deployable else _as_table_bundle(run)
     if source["feature_version"] != DEFINITION_VERSION:
         raise InputError(f"{run.folder}: was trained by another version of roadwatch; train it again")
     classifier = run.model(classifier_name, MULTICLASS if run.has_model(classifier_name, MULTICLASS) else BINARY)
@@ -69,7 +68,8 @@ def study_plan(run: FrozenRun, prefilter_name: str, classifier_name: str) -> Pla
     unsupervised = prefilter_name == UNSUPERVISED
     classes = [BENIGN, ANOMALY] if unsupervised else classifier.classes
     usual = usual_values(ordinary, binary.features)
-    manifest = _manifest(binary.features, FlowRules(**source["rules"]), classes, usual, _provenance(run))
+    rules = FlowRules(dialect=NO_METER) if table else FlowRules(**source["rules"])
+    manifest = _manifest(binary.features, rules, classes, usual, _provenance(run), table=table)
     return Plan(
         {PREFILTER: prefilter, CLASSIFIER: conversion_of(classifier, calibration.values)},
         None if unsupervised else anomaly_graph(fit_anomaly(ordinary), len(binary.features)),
@@ -80,6 +80,15 @@ def study_plan(run: FrozenRun, prefilter_name: str, classifier_name: str) -> Pla
     )
 
 
+def _as_table_bundle(run: FrozenRun) -> dict[str, Any]:
+    why = f"{run.folder}: its models cannot run on packets: {run.facts['obstacle']}"
+    if "reading" not in run.facts:
+        raise InputError(f"{why}. Train it again with this roadwatch, for a bundle that scores tables")
+    if not run.facts["reading"]:
+        raise InputError(f"{why}. Nor can they score a table, which lacks the columns that --windows derived")
+    return {"obstacle": run.facts["obstacle"], **run.facts["reading"]}
+
+
 def _as_many_pass(fitted: Thresholds, original: tuple[Scores, Scores], exported: tuple[Scores, Scores]) -> Thresholds:
     prefilter = carried_over(fitted.prefilter, original[0], exported[0])
     return Thresholds(prefilter, *(carried_over(one, original[1], exported[1]) for one in (fitted.alert, fitted.sure)))
@@ -88,8 +97,7 @@ def _as_many_pass(fitted: Thresholds, original: tuple[Scores, Scores], exported:
 def _provenance(run: FrozenRun) -> dict[str, Any]:
     source = run.facts["source"]
     provenance = {"run": run.sha256, "data": {name: source[name] for name in ("kind", "title", "credit")}}
-    captures = sorted(file["sha256"][:10] for file in run.facts["data"])
-    return provenance | ({"captures": captures} if source["kind"] == "captures" else {})
+    return provenance | {source["kind"]: sorted(file["sha256"][:10] for file in run.facts["data"])}
 
 
 def _manifest(
@@ -99,6 +107,7 @@ def _manifest(
     usual: dict[str, list[float]],
     provenance: dict[str, Any],
     confidence: ConfidenceMap | None = None,
+    table: dict[str, Any] | None = None,
 ) -> Manifest:
     try:
         return Manifest(
@@ -112,6 +121,7 @@ def _manifest(
             {},
             provenance,
             confidence=confidence,
+            table=table,
         )
     except ValueError as error:
         raise InputError(f"the run gives no bundle: {error}") from error

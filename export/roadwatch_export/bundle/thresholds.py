@@ -26,10 +26,16 @@ def for_false_rates(scores: Scores, is_attack: NDArray[np.bool_], *, is_chance: 
 def _passing(scores: Scores, is_attack: NDArray[np.bool_], rate: float) -> float:
     benign, attacks = np.sort(scores[~is_attack])[::-1], scores[is_attack]
     edge = benign[math.floor(rate * len(benign))]
-    # A tree or KNN gives most attacks the very score of a few benign rows. Above that, it would find nothing.
+    if (below := below_tie(scores, attacks, edge)) is not None:
+        return below
+    return min(1.0, float(edge + scores[scores > edge].min(initial=1)) / 2)
+
+
+def below_tie(scores: Scores, attacks: Scores, edge: float) -> float | None:
+    """A tree or KNN can give most attacks the very score of a few benign rows. Above that, it would find nothing."""
     if np.sum(attacks == edge) > np.sum(attacks > edge):
         return float(edge + scores[scores < edge].max(initial=0)) / 2
-    return min(1.0, float(edge + scores[scores > edge].min(initial=1)) / 2)
+    return None
 
 
 def carried_over(threshold: float, original: Scores, exported: Scores) -> float:

@@ -65,11 +65,14 @@ def test_xgboost_brings_the_detector_and_its_incidents(networks, tmp_path, caplo
     assert "changed since the run was frozen" in caplog.text
 
 
-def test_file_and_class_alone_give_a_detector_that_is_said_to_be_unmeasured(simulated, tmp_path, capsys):
+def test_file_and_class_alone_give_a_detector_that_leads_the_report_by_held_out_incidents(simulated, tmp_path, capsys):
     rows = [{"file": row["file"], "class": row["class"]} for row in csv.DictReader(simulated.read_text().splitlines())]
-    train(write_table(simulated.with_name("bare.csv"), rows), tmp_path / "run", "--models", "xgboost")
+    results = train(write_table(simulated.with_name("bare.csv"), rows), tmp_path / "run", "--models", "xgboost,tree")
+    alone, page = results["detector"]["held_out"]["alone"], (tmp_path / "run" / "report.html").read_text()
+    assert (alone["attacks"], alone["benign_captures"]) == (1, 1)
+    assert f"<h1>The XGBoost detector finds {alone['found']} of 1 attacks in captures that it has not seen" in page
     printed = capsys.readouterr().out
-    assert "The detector itself was not measured." in printed
+    assert "It was not tested on another network." in printed
     assert f"Next: roadwatch export {tmp_path / 'run'}" in printed
     assert main(["export", str(tmp_path / "run"), "--out", str(tmp_path / "own.bundle")]) == 0
 

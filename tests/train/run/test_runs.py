@@ -80,7 +80,7 @@ def test_the_report_follows_the_results_and_keeps_text_as_text(run):
     chosen = results["study"]["models"][results["study"]["selected"]["binary"]]
     chosen["binary"]["test"]["at"]["0.1%"]["recall"]["value"] = 0.123456
     assert "catches 12.35% of attack rows" in render_report(results)
-    chosen["binary"]["validation"]["recall"] = 0
+    chosen["binary"]["validation"]["recall"] = chosen["binary"]["validation_false_positives"]["0.1%"] = 0
     chosen["binary"]["test"]["at"]["1%"]["recall"]["value"] = 0.654321
     assert "catches 65.43% of attack rows" in render_report(results)
     assert (percent(0.999999), percent(1e-7), percent(1)) == (">99.99%", "<0.01%", "100%")
@@ -109,15 +109,15 @@ def test_overwriting_deletes_no_file_of_the_users(run, table, tmp_path, caplog, 
     assert (out / name).read_text() == "mine"
 
 
-def test_a_run_that_the_meter_cannot_follow_promises_no_export_and_export_says_why(tmp_path, capsys, caplog):
+def test_a_run_that_the_meter_cannot_follow_gives_a_bundle_for_tables_and_says_why(tmp_path, capsys, caplog):
     rows = [{name: cell for name, cell in row.items() if name != "Fwd RST Flags"} for row in flow_rows()]
     train(write_table(tmp_path / "flows.csv", rows), tmp_path / "run", "--models", "logistic", "--presets", "study2")
     assert "study2 is left out: none of its models (forest, isolation)" in caplog.text
     printed = capsys.readouterr().out
     why = "the table's header is not that of a CICFlowMeter build whose flows the meter can cut"
-    assert f"This run gives no bundle: {why}" in printed
-    assert "Next:" not in printed
-    assert main(["export", str(tmp_path / "run"), "--out", str(tmp_path / "own.bundle")]) == 2
+    assert f"These models cannot run on packets: {why}" in printed
+    assert main(["export", str(tmp_path / "run"), "--out", str(tmp_path / "own.bundle")]) == 0
+    assert main(["score", str(tmp_path / "flows.csv"), "--model", str(tmp_path / "own.bundle")]) == 0
     assert f"cannot run on packets: {why}" in caplog.text
 
 

@@ -12,12 +12,15 @@ from roadwatch_train.data.tables.cleaning import clean
 from roadwatch_train.data.tables.reading import read_tables
 from roadwatch_train.evaluate.intervals import wilson
 from roadwatch_train.run.executors import LOCAL, OnDemand
+from roadwatch_train.study.models.shapley import explain
 from roadwatch_train.study.pipeline import run_study
 from roadwatch_train.study.protocol.experiment import Experiment
 from roadwatch_train.study.protocol.guards import CLOCK_LIKE, LABEL_DERIVED
 from roadwatch_train.study.protocol.presets import PRESETS, Protocol
-from roadwatch_train.study.protocol.selection import thresholds_for
-from roadwatch_train.study.results.metrics import classification
+from roadwatch_train.study.protocol.selection import thresholds_for, validate
+from roadwatch_train.study.results import curves, explanations
+from roadwatch_train.study.results.metrics import TestPart, classification
+from roadwatch_train.study.results.near_copies import has_near_copy
 from support.flow_tables import FEATURES, flow_rows, write_table
 
 ROWS = flow_rows()
@@ -106,8 +109,8 @@ def test_a_process_pool_gives_the_same_study(prepare, tmp_path):
 
     def study(name, executor):
         (tmp_path / name).mkdir()
-        with executor:
-            results = run_study(experiment, [], ["logistic"], tmp_path / name, executor)
+        with executor as opened:
+            results = run_study(experiment, [], ["logistic"], tmp_path / name, opened)
         return json.loads(json.dumps(results), object_hook=untimed)
 
     here = study("here", OnDemand())
@@ -149,6 +152,37 @@ def test_sampling_and_smote_spare_rare_classes():
 def test_thresholds_never_exceed_their_target():
     assert thresholds_for(np.arange(2000.0)) == {"0.1%": 1997, "1%": 1979}
     assert thresholds_for(np.repeat([0.0, 1.0], [995, 5])) == {"0.1%": 1, "1%": 0}
+
+
+def test_attacks_tied_with_a_few_benign_rows_are_still_caught_but_win_no_choice():
+    benign, attacks = np.repeat([0.0, 1.0], [995, 5]), np.repeat([0.0, 1.0], [10, 90])
+    assert thresholds_for(benign, attacks) == {"0.1%": 0.5, "1%": 0}
+    scores, labels = np.concatenate([benign, attacks]), np.repeat([0, 1], [1000, 100])
+    # The target has room for one of the five tied benign rows, and so for a fifth of the tied attacks.
+    assert validate("binary", np.column_stack([1 - scores, scores]), labels)["recall"] == pytest.approx(0.18)
+
+
+def test_a_near_copy_has_every_value_within_the_tolerance():
+    training = np.array([[1000, 0, 0.5], [7, 7, 7]], np.float32)
+    rows = np.array([[1000, 0, 0.5], [1040, 0.01, 0.55], [1060, 0, 0.5], [1000, 1, 0.5], [-7, 7, 7]], np.float32)
+    assert has_near_copy(rows, training).tolist() == [True, True, False, False, False]
+
+
+def test_calibration_and_precision_follow_their_definitions():
+    scores, attacks = np.repeat([0.05, 0.8, 1.0], [10, 4, 2]), np.repeat([False, True, False, True], [10, 1, 3, 2])
+    found = curves.calibration(attacks, scores)
+    assert found["bins"] == [[0.05, 0, 10], [0.8, 0.25, 4], [1, 1, 2]]
+    assert found["error"] == pytest.approx((0.5 + 2.2) / 16)
+    assert curves.precision_recall(attacks, scores) == [[0.666667, 1], [1, 0.5], [1, 0.1875]]
+
+
+def test_shap_is_the_mean_over_every_test_row_with_its_copies(prepare):
+    experiment = prepare(ROWS + [row | {"Src Port": 1} for row in ROWS[::3]])
+    model, test = experiment.trainer().fit("logistic", "binary").model, TestPart(experiment)
+    found = explanations.overall(model, test, experiment.data.columns, None, 0)
+    expected = np.abs(explain(model, test.values, 0).values).mean(axis=0)
+    assert found["rows"] == len(test.labels)
+    assert [found["features"][name] for name in model.features] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("hits", "total"), [(0, 7), (3, 7), (7, 7), (9999, 10_000)])

@@ -27,13 +27,17 @@ class Role(Enum):
     ADDRESS = "identifies a host"
     SOURCE_PORT = "identifies a flow"
     DEST_PORT = "identifies a port"
-    FOREIGN = "is no column of this dialect"
+    ADDED = "was added to a known table, so the meter lacks it"
+    TABLE = "is not measured by the meter"  # another meter's, or one that the user asked for
+    IDENTIFIER = "has cells that identify a flow or a host"
+    LABEL = "is derived from the label"
 
 
 class Column(NamedTuple):
     name: str
     group: str
     role: Role
+    category: str | None = None  # it is 1 where the column `group` has this text
 
 
 @dataclass
@@ -73,12 +77,21 @@ class Dataset:
     def obstacle(self, features: list[str]) -> str | None:
         """Why a model of these columns cannot run on packets; None if it can."""
         if not self.source["rules"]:
+            if self.source["is_foreign"]:
+                return "roadwatch's meter does not measure this table's columns"
             return "the table's header is not that of a CICFlowMeter build whose flows the meter can cut"
         faulty = [column for column in self.columns if column.name in features and column.role is not Role.METERED]
         if not faulty:
             return None
         more = f", and the meter lacks {len(faulty) - 1} more of the inputs" * (len(faulty) > 1)
         return f"the input {faulty[0].name!r} {faulty[0].role.value}{more}"
+
+    def reading(self, features: list[str]) -> Json | None:
+        """How `score` gets these columns from a table. None if it cannot, since training derived some of them."""
+        used = [column for column in self.columns if column.name in features]
+        if any(column.role in (Role.WINDOW, Role.ZERO_FLAG) for column in used):
+            return None
+        return {"categories": {one.name: [one.group, one.category] for one in used if one.category is not None}}
 
     def counts(self, rows: Indices | slice) -> dict[str, int]:
         return dict(

@@ -42,6 +42,24 @@ def zoomed_roc(curves: dict[str, Points]) -> Plot:
     return _plot(bent, [-4, -3, -2, -1], _steps(low, 1), lambda power: _percent(10**power), _percent)
 
 
+def precision_recall(curves: dict[str, Points]) -> Plot:
+    """Steps, since precision does not change in a straight line between two thresholds."""
+    stepped = {}
+    for name, curve in curves.items():
+        starts = [0.0, *(recall for recall, _ in curve)]
+        stepped[name] = [
+            corner
+            for start, (recall, precision) in zip(starts, curve, strict=False)
+            for corner in ((start, precision), (recall, precision))
+        ]
+    return _plot(stepped, _steps(0, 1), _steps(0, 1), _percent, _percent)
+
+
+def calibration(models: dict[str, Json]) -> Plot:
+    curves = {name: [(score, attacks) for score, attacks, _ in one["bins"]] for name, one in models.items()}
+    return _plot({"ideal": [(0, 0), (1, 1)], **curves}, _steps(0, 1), _steps(0, 1), "{:g}".format, _percent)
+
+
 def learning(history: Json, measure: str) -> Plot:
     curves = {
         part: list(enumerate(history[key], 1))

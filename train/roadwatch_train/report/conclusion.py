@@ -9,7 +9,8 @@ from roadwatch_train.report.wording import count, decimal, fraction, interval, l
 from roadwatch_train.study.protocol.guards import LABEL_DERIVED, SHORTCUT
 from roadwatch_train.study.protocol.selection import LENIENT, STRICT, TARGETS
 
-WEAK_RECALL, FEW_ROWS = 0.9, 30
+WEAK_RECALL, FEW_ROWS, MANY_NEAR = 0.9, 30, 0.25
+NEEDS_NETWORKS = "Cross-validation needs real captures of two or more networks, named in the `network` column."
 
 
 class Tile(NamedTuple):
@@ -37,26 +38,51 @@ def conclude(results: Json) -> Conclusion:
     caveats += [Caveat(f"{title(name)} was skipped.", f"{why}.") for name, why in results["skipped"].items()]
     if detector and detector["cross_validation"]:
         return _of_detector(detector["cross_validation"], [*caveats, *(_about_split(results) if study else ())])
+    if held_out := incidents_of(detector):
+        return _of_held_out(held_out, caveats)
     if detector:
-        text = (
-            "No figure here is of the model that `roadwatch export` takes: it could not be cross-validated, "
-            "which needs real captures of two or more networks, named in the `network` column."
+        basis = (
+            f"No figure here is of the model that `roadwatch export` takes. {NEEDS_NETWORKS} "
+            "Holding captures out needs three or more of a class."
         )
-        caveats.append(Caveat("The detector itself was not measured.", text))
+        return Conclusion("The XGBoost detector was trained, but could not be measured", basis, [], caveats)
     if study and BINARY in study["models"].get(study["selected"][BINARY], {}):
         return _of_study(results, caveats)
     why = results.get("no_study") or "the chosen model did not come through training and testing"
     return Conclusion("Nothing was measured", f"There is no test figure: {why}.", [], caveats)
 
 
-def _of_detector(validation: Json, caveats: list[Caveat]) -> Conclusion:
-    alone, laid_over = validation["alone"], validation["laid_over"]
-    tiles = [
+def incidents_of(detector: Json | None) -> Json | None:
+    """The detector's results by incident: on other networks, or failing that on captures that were held out."""
+    return detector and (detector["cross_validation"] or detector.get("held_out"))
+
+
+def _incident_tiles(alone: Json) -> list[Tile]:
+    return [
         Tile(percent(alone["found_share"], 0), "attacks found", f"95% interval {interval(alone['found_share'], 0)}"),
         Tile(percent(alone["named_share"], 0), "named rightly", f"95% interval {interval(alone['named_share'], 0)}"),
         Tile(count(alone["false"]), "false incidents", f"in {alone['benign_captures']} benign captures"),
         Tile(f"{decimal(alone['median_delay_s'], 2)} s", "median delay", "from an attack's start to its alert"),
     ]
+
+
+def _of_held_out(held_out: Json, caveats: list[Caveat]) -> Conclusion:
+    alone, kind = held_out["alone"], "simulated " * held_out["simulated"]
+    caveats.append(Caveat("It was not tested on another network.", NEEDS_NETWORKS))
+    if kind:
+        caveats.append(Caveat("The test traffic is simulated,", "so these figures say nothing of a real network."))
+    found = f"finds {alone['found']} of {alone['attacks']} attacks" if alone["attacks"] else "was tested on no attack"
+    return Conclusion(
+        f"The XGBoost detector {found} in {kind}captures that it has not seen",
+        f"It was fitted again without {held_out['captures']} captures, which then went through the meter, the exported "
+        "models and the incident layer. The detector that `roadwatch export` takes is fitted to all.",
+        _incident_tiles(alone),
+        caveats,
+    )
+
+
+def _of_detector(validation: Json, caveats: list[Caveat]) -> Conclusion:
+    alone, laid_over = validation["alone"], validation["laid_over"]
     text = "They are optimistic wherever features and settings were chosen with these captures in view."
     caveats.append(Caveat("These are cross-validated figures.", text))
     if laid_over:
@@ -69,7 +95,7 @@ def _of_detector(validation: Json, caveats: list[Caveat]) -> Conclusion:
         f"The XGBoost detector {found if alone['attacks'] else 'was tested on no real attack'}",
         f"{len(validation['folds'])}-fold cross-validation by network, on real captures only, through the meter, "
         "the exported models and the incident layer.",
-        tiles,
+        _incident_tiles(alone),
         caveats,
     )
 
@@ -78,7 +104,7 @@ def _of_study(results: Json, caveats: list[Caveat]) -> Conclusion:
     study = results["study"]
     name, classifier = study["selected"][BINARY], study["selected"][MULTICLASS]
     target, model = STRICT, study["models"][name][BINARY]
-    if model["validation"]["recall"] == 0:
+    if model["validation"]["recall"] == 0 and model["validation_false_positives"][STRICT] <= TARGETS[STRICT]:
         target = LENIENT
         text = f"On validation rows the best caught nothing at that rate, so the figures here are for {LENIENT}."
         caveats.append(Caveat(f"No model can be set for {STRICT} false positives.", text))
@@ -113,7 +139,13 @@ def _about_scores(results: Json, name: str, target: str) -> Iterator[Caveat]:
         yield Caveat(
             f"The {target} threshold is a guess.", f"Validation had only {count(benign)} benign rows to set it on."
         )
-    if false["low"] > rate:
+    if (lowest := results["study"]["models"][name][BINARY]["validation_false_positives"][target]) > rate:
+        text = (
+            "Most attacks share one score with some benign rows, "
+            f"so catching them flags {percent(lowest)} of the benign validation rows."
+        )
+        yield Caveat(f"Tied scores rule out {target} false positives.", text)
+    elif false["low"] > rate:
         text = f"{percent(false)} of benign test rows were flagged, against a target of {target}."
         for facet, tally in point["false_positives_by"].items():
             worst = max(tally, key=lambda key: tally[key]["hits"])
@@ -144,6 +176,16 @@ def _about_split(results: Json) -> Iterator[Caveat]:
 def _about_data(results: Json, name: str, target: str) -> Iterator[Caveat]:
     study, source = results["study"], results["data"]["source"]
     yield from _about_split(results)
+    if unsampled := source.get("unsampled"):
+        text = (
+            f"{count(unsampled)} rows were not drawn. Rare labels keep more than their share, "
+            "which shifts precision and accuracy, but not the recall of a label."
+        )
+        yield Caveat("Training and test are of a sample.", text)
+    if (near := study["test_part"]["near_copies"]["all"])["value"] > MANY_NEAR:
+        distant = study["models"][name][BINARY]["test"]["at"][target]["no_near_copy"]
+        text = f"On the others it gives {_both(distant)}."
+        yield Caveat(f"{percent(near, 0)} of test rows have a near copy in training.", text)
     if absent := [label for label, rows in study["split"]["rows"]["training"].items() if not rows]:
         yield Caveat("Never seen in training:", f"{listing(absent)}.")
     if leaks := [entry["column"] for entry in study["left_out"] if entry["why"] == LABEL_DERIVED]:

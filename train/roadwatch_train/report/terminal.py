@@ -4,7 +4,7 @@ from roadwatch.base.text import printable
 from roadwatch_export.stored.model import BINARY, MULTICLASS
 from roadwatch_train.data.dataset import Json
 from roadwatch_train.evaluate.summary_text import overall_table, table
-from roadwatch_train.report.conclusion import conclude
+from roadwatch_train.report.conclusion import conclude, incidents_of
 from roadwatch_train.report.wording import decimal, percent
 from roadwatch_train.study.protocol.selection import TARGETS
 
@@ -13,6 +13,8 @@ def summary(results: Json) -> str:
     conclusion, sections = conclude(results), []
     if validation := results["detector"] and results["detector"]["cross_validation"]:
         sections.append("Cross-validated by network, on real captures:\n" + overall_table(validation["alone"]))
+    elif held_out := incidents_of(results["detector"]):
+        sections.append("The detector, on captures that were held out:\n" + overall_table(held_out["alone"]))
     if study := results["study"]:
         rows = [_row(name, tasks) for name, tasks in study["models"].items()]
         header = ("Model", *(f"Set for {target}" for target in TARGETS), "PR-AUC", "Macro F1")

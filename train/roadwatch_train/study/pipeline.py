@@ -31,7 +31,7 @@ def run_study(
     """`refitted` are the models that are also fitted on a random split."""
     data, protocol = main.data, main.protocol
     variations = [on_random_split]
-    if data.names(Role.UNMETERED) and Role.UNMETERED not in protocol.roles:
+    if data.names(Role.UNMETERED, Role.ADDED) and Role.UNMETERED not in protocol.roles:
         variations.append(with_all_columns)
     planned = [protocol, *presets, *(vary(protocol, {name: {} for name in refitted}) for vary in variations)]
     costs = [_cost(data, each, *job) for each in planned for job in jobs_of(each)]
@@ -40,7 +40,8 @@ def run_study(
     models = _fit_and_save(main, folder, progress, executor)
     ranked = {task: _ranked(models, task) for task in protocol.tasks}
     selected = {task: next(iter(names), None) for task, names in ranked.items()}
-    choices = {"selected": selected, "ranked": ranked, "obstacle": main.obstacle}
+    choices: Json = {"selected": selected, "ranked": ranked, "obstacle": main.obstacle}
+    choices["reading"] = data.reading(main.columns.features)
     frozen = FrozenRun.freeze(folder, choices | {"source": data.source, "data": data.files})
     results = main.describe() | {"selected": selected, "selection_rules": RULES}
     results |= _test_once(main, frozen, models, progress)
@@ -83,9 +84,11 @@ def _test_once(main: Experiment, frozen: FrozenRun, models: dict[str, Json], pro
             tested.setdefault(name, {})[task] = models[name][task] | {"test": test.measure(model, scores)}
             if task == BINARY:
                 with progress.step(f"explaining {name}"):
-                    shap[name] = explanations.overall(model, test, main.data.columns, seed)
+                    most_rows = None if main.protocol.explain_all else FAMILIES[name].explained_rows
+                    shap[name] = explanations.overall(model, test, main.data.columns, most_rows, seed)
                     if name == frozen.facts["selected"][BINARY]:
-                        cases = explanations.cases(model, test, scores, seed)
+                        best_first = (frozen.model(one, BINARY) for one in frozen.ranked(BINARY))
+                        cases = explanations.cases(model, test, scores, best_first, seed)
     agreement = explanations.agreement({name: values["features"] for name, values in shap.items()})
     return {"test_part": test.describe(), "models": tested, "shap": shap, "shap_agreement": agreement, "cases": cases}
 

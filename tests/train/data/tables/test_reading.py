@@ -14,7 +14,8 @@ from roadwatch_train.data.tables import dialects
 from roadwatch_train.data.tables.cleaning import clean
 from roadwatch_train.data.tables.clocks import ClockError, parse_clock
 from roadwatch_train.data.tables.labels import standard_labels
-from roadwatch_train.data.tables.reading import Reading, read_tables
+from roadwatch_train.data.tables.options import Reading
+from roadwatch_train.data.tables.reading import read_tables
 from support.flow_tables import FEATURES, flow_rows, write_table
 from support.shared_data import DATA, needs_shared
 

@@ -12,22 +12,23 @@ from roadwatch.tables.columns import (
     CIC_COLUMNS,
     DST_IP,
     DST_PORT,
-    DURATION,
     LABEL,
     OWN_COLUMNS,
     ROW_ID,
     SRC_IP,
     SRC_PORT,
     TIME,
+    plain_name,
 )
 from roadwatch_train.data.dataset import Audit, Column, Dataset, Json, Role
 from roadwatch_train.data.tables import windows
 from roadwatch_train.data.tables.clocks import HOUR, SECOND, YEAR_2000
-from roadwatch_train.data.tables.dialects import ACI, OWN, Dialect
+from roadwatch_train.data.tables.dialects import ACI, Dialect
 from roadwatch_train.data.tables.directions import directions
 from roadwatch_train.data.tables.files import ROW
 from roadwatch_train.data.tables.labels import ATTEMPTED
-from roadwatch_train.data.tables.reading import FILE, NUMERIC, Table
+from roadwatch_train.data.tables.other_columns import Inputs, inputs_from
+from roadwatch_train.data.tables.reading import FILE, Table
 
 ZERO_DURATION = "Zero Duration"
 _PACKET_COUNTS = ("Total Fwd Packet", "Total Bwd packets")
@@ -48,23 +49,29 @@ def clean(table: Table, *, with_windows: bool = False) -> Dataset:
     classes = _classes(frame, audit)
     duration = _duration(frame, dialect)
 
-    columns = [_column(name, dialect) for name in frame.columns if name not in (LABEL, TIME, ROW, FILE, ROW_ID)]
-    columns.sort(key=lambda column: (_ORDER.get(column.name, len(_ORDER)), column.name))
-    numbers = frame.select(_as_number(frame[column.name]) for column in columns)
-    numbers = numbers.with_columns(frame.select((duration == 0).cast(pl.Float32).alias(ZERO_DURATION)))
-    columns.append(Column(ZERO_DURATION, "duration", Role.ZERO_FLAG))
+    names = [name for name in frame.columns if name in table.others or name in _ORDER]
+    names.sort(key=lambda name: (len(_ORDER) if name in table.others else _ORDER[name], plain_name(name)))
+    inputs = [one for name in names for one in _inputs(frame, name, table)]
+    if ZERO_DURATION not in names:
+        inputs.append(
+            (Column(ZERO_DURATION, "duration", Role.ZERO_FLAG), frame.with_columns(zero=duration == 0)["zero"])
+        )
     if with_windows:
-        derived = windows.window_features(frame, duration)
-        numbers = numbers.with_columns(derived)
-        columns += [Column(name, "source windows", Role.WINDOW) for name in derived.columns]
+        inputs += [
+            (Column(one.name, "source windows", Role.WINDOW), one) for one in windows.window_features(frame, duration)
+        ]
+    values = np.empty((len(frame), len(inputs)), np.float32)
+    for position, (_, cells) in enumerate(inputs):
+        values[:, position] = cells.to_numpy()
     context = _context(frame, table, duration)
     return Dataset(
-        values=numbers.to_numpy(order="c"),
-        columns=columns,
+        values=values,
+        columns=[column for column, _ in inputs],
         labels=frame[LABEL].cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.intp),
         classes=classes,
         context=context,
-        source=_source(dialect, context, lone_packets=_has_lone_packets(frame, dialect, audit)),
+        source=_source(dialect, context, lone_packets=_has_lone_packets(frame, dialect, audit))
+        | {"unsampled": table.unsampled, "spellings": table.spellings},
         files=table.files,
         audit=audit,
     )
@@ -116,7 +123,7 @@ def _drop_unusable(frame: pl.DataFrame, dialect: Dialect, audit: Audit) -> pl.Da
         ("rows with a negative duration", "the extractor's clock ran backwards", _duration(frame, dialect) < 0),
     ]
     if TIME in frame.columns:
-        earliest = 0 if dialect.written_by_meter else YEAR_2000 * SECOND
+        earliest = 0 if dialect.written_by_meter or dialect.is_foreign else YEAR_2000 * SECOND
         faults.append(
             (
                 "rows with no time, or one before 2000",
@@ -124,7 +131,8 @@ def _drop_unusable(frame: pl.DataFrame, dialect: Dialect, audit: Audit) -> pl.Da
                 ~(pl.col(TIME) >= earliest).fill_null(False),
             )
         )
-        # Without a time, equal rows may well be different flows.
+    # Without a time, or in a table of unknown precision without addresses, equal rows may well be different flows.
+    if TIME in frame.columns and (SRC_IP in frame.columns or not dialect.is_foreign):
         same = pl.struct(pl.exclude(ROW, FILE, ROW_ID)).hash()
         faults.append(
             ("exact duplicates", "the same flow is listed twice, down to its time", ~same.is_first_distinct())
@@ -134,20 +142,26 @@ def _drop_unusable(frame: pl.DataFrame, dialect: Dialect, audit: Audit) -> pl.Da
         faulty = frame.with_columns(fault=fault)["fault"] & usable
         audit.add("dropped", int(faulty.sum()), what, why)
         usable &= ~faulty
-    return frame.filter(usable)
+    return frame if usable.all() else frame.filter(usable)
 
 
 def _repair(frame: pl.DataFrame, audit: Audit) -> pl.DataFrame:
-    numeric = pl.col([name for name in frame.columns if name in NUMERIC])
-    for name, cells in frame.select((~numeric.is_finite()).sum()).row(0, named=True).items():
-        audit.add("repaired", cells, f"infinite or missing values of {name}", "set to 0, so that the flows are kept")
-    gaps = [pl.col(name) < 0 for name in frame.columns if " IAT " in name]
+    numeric = [cells for cells in frame if cells.dtype == pl.Float32]
+    for cells in numeric:
+        if undefined := int((~cells.is_finite()).sum()):
+            audit.add(
+                "repaired",
+                undefined,
+                f"infinite or missing values of {cells.name}",
+                "set to 0, so that the flows are kept",
+            )
+            frame = frame.with_columns(cells.set(~cells.is_finite(), 0))
+    gaps = [pl.col(cells.name) < 0 for cells in numeric if " IAT " in cells.name]
     backwards = frame.select(pl.any_horizontal(*gaps, False).sum()).item()
     audit.add("noted", backwards, "rows with a negative gap", "kept: packets were captured out of order")
     attempted = frame[LABEL].str.ends_with(ATTEMPTED)
     audit.add("repaired", int(attempted.sum()), "attempted attacks", "counted as benign, as their authors suggest")
     return frame.with_columns(
-        pl.when(numeric.is_finite()).then(numeric).otherwise(0),
         pl.when(attempted).then(pl.lit(BENIGN)).otherwise(LABEL).alias(LABEL),
     )
 
@@ -171,21 +185,29 @@ def _classes(frame: pl.DataFrame, audit: Audit) -> list[str]:
 
 def _duration(frame: pl.DataFrame, dialect: Dialect) -> pl.Expr:
     """In microseconds."""
-    name, scale = ("flow_duration", SECOND) if dialect is OWN else (DURATION, 1)
-    if name not in frame.columns:
-        raise InputError(f"the tables lack the column {name!r}, which is needed to tell when a flow ends")
-    return pl.col(name).cast(pl.Float64) * scale
+    wanted, scale = dialect.duration
+    for name, kind in frame.schema.items():
+        if plain_name(name) == plain_name(wanted) and kind == pl.Float32:
+            return pl.col(name).cast(pl.Float64).fill_nan(0) * scale
+    if dialect.is_foreign:
+        return pl.lit(0.0)
+    raise InputError(f"the tables lack the column {wanted!r}, which is needed to tell when a flow ends")
 
 
-def _column(name: str, dialect: Dialect) -> Column:
-    if name in _GROUPS:
-        return Column(name, _GROUPS[name], dialect.role(name))
-    return Column(name, "identifiers", _IDENTIFIERS.get(name, Role.FOREIGN))
-
-
-def _as_number(cells: pl.Series) -> pl.Series:
-    """Text becomes its rank, which is how study 1 can use addresses and how a foreign column is examined."""
-    return cells if cells.name in NUMERIC else cells.rank("dense").fill_null(0).cast(pl.Float32)
+def _inputs(frame: pl.DataFrame, name: str, table: Table) -> Inputs:
+    cells, dialect, is_wanted = frame[name], table.dialect, name in table.used
+    if name in table.others or (is_wanted and name in _IDENTIFIERS):
+        role = Role.TABLE if is_wanted or dialect.is_foreign else Role.ADDED
+        return inputs_from(cells, frame[LABEL], role, is_trusted=is_wanted or plain_name(name) in dialect.texts)
+    if name in _IDENTIFIERS:  # an address becomes its rank, which is how study 1 can use it
+        return [
+            (
+                Column(name, "identifiers", _IDENTIFIERS[name]),
+                cells.rank("dense").fill_null(0) if name in ADDRESSES else cells,
+            )
+        ]
+    role = dialect.role(name)
+    return [(Column(name, _GROUPS[name], Role.TABLE if is_wanted and role is not Role.METERED else role), cells)]
 
 
 def _context(frame: pl.DataFrame, table: Table, duration: pl.Expr) -> pl.DataFrame:

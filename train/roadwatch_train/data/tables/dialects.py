@@ -7,7 +7,7 @@ from roadwatch.meter.cic.features import CIC_GROUPS, each
 from roadwatch.meter.dialects import FORK_ONLY
 from roadwatch.meter.features import DEFINITION_VERSION
 from roadwatch.meter.settings import CIC_2020, CIC_FIXED, CIC_LEGACY, NATIVE, FlowRules
-from roadwatch.tables.columns import CIC_COLUMNS, OWN_COLUMNS, words
+from roadwatch.tables.columns import CIC_COLUMNS, DURATION, OWN_COLUMNS, plain_name, standard_names, words
 from roadwatch_train.data.dataset import Json, Role
 
 LEAST_FEATURES = 8  # a row that names this many is a header
@@ -32,6 +32,13 @@ class Dialect:
     unmetered: tuple[str, ...] = ()
     clock_columns: tuple[str, ...] = ()
     credit: str = ""
+    duration: tuple[str, int] = DURATION, 1  # its column, and the microseconds in its unit
+    # The rest are for the tables of other meters than roadwatch's and CICFlowMeter, and are plain names.
+    is_foreign: bool = False
+    signs: tuple[str, ...] = ()  # columns that show a header to be of this dialect
+    details: tuple[str, ...] = ()  # columns that name the attack, where the label only says that there is one
+    identifiers: tuple[str, ...] = ()  # those whose names do not show it
+    texts: tuple[str, ...] = ()  # known to be measured, however well they tell attacks
 
     def role(self, feature: str) -> Role:
         if feature in self.clock_columns:
@@ -46,6 +53,7 @@ class Dialect:
             "dialect": self.name,
             "title": "labelled captures" if kind == "captures" else self.title,
             "credit": self.credit,
+            "is_foreign": self.is_foreign,
             "flow_cutting": cutting,
             "answers_at_flow_end": kind == "tables",
             "feature_version": DEFINITION_VERSION,
@@ -56,9 +64,13 @@ class Dialect:
 _CIC = "Canadian Institute for Cybersecurity (Sharafaldin et al., 2018)"
 _JULY_2017 = date(2017, 7, 3), date(2017, 7, 7)
 
-OWN = Dialect("roadwatch", "roadwatch flows", NATIVE, clock_in_utc=True, written_by_meter=True)
+OWN = Dialect(
+    "roadwatch", "roadwatch flows", NATIVE, clock_in_utc=True, written_by_meter=True, duration=("flow_duration", 10**6)
+)
 OWN_AS_CIC = {
-    cutting: replace(OWN, name=f"roadwatch-{cutting}", title=f"roadwatch flows in {cutting}", flow_cutting=cutting)
+    cutting: Dialect(
+        f"roadwatch-{cutting}", f"roadwatch flows in {cutting}", cutting, clock_in_utc=True, written_by_meter=True
+    )
     for cutting in (CIC_LEGACY, CIC_2020, CIC_FIXED)
 }
 ACI = Dialect(
@@ -87,14 +99,57 @@ IMPROVED = Dialect(
 # Builds that write the same header cut flows differently, and some put the time in the idle columns.
 UNKNOWN_BUILD = Dialect("cicflowmeter", "CICFlowMeter (unknown build)", None, clock_columns=_IDLE)
 
+OTHER = Dialect("other", "a labelled table", None, is_foreign=True, duration=("", 0))
+FOREIGN = (
+    replace(
+        OTHER,
+        name="unsw-nb15",
+        title="UNSW-NB15",
+        credit="UNSW Canberra (Moustafa and Slay, 2015)",
+        duration=("dur", 10**6),
+        signs=("sbytes", "dbytes", "sttl", "ct state ttl"),
+        details=("attack cat",),
+        identifiers=("ltime", "stcpb", "dtcpb"),  # the end, and the first sequence numbers
+        texts=("proto", "service", "state"),
+    ),
+    replace(
+        OTHER,
+        name="netflow",
+        title="NetFlow, in the form of the NF data sets",
+        duration=("flow duration milliseconds", 1000),
+        signs=("in bytes", "in pkts", "out bytes", "out pkts"),
+        details=("attack",),
+        identifiers=("flow end milliseconds",),
+    ),
+    replace(
+        OTHER,
+        name="ciciot2023",
+        title="CICIoT2023",
+        credit="Canadian Institute for Cybersecurity",
+        signs=("header length", "protocol type", "syn flag number", "tot size"),
+    ),
+    replace(
+        OTHER,
+        name="zeek",
+        title="Zeek's conn.log",
+        duration=("duration", 10**6),
+        signs=("conn state", "orig pkts", "resp pkts"),
+        details=("detailed label", "det label"),
+        identifiers=("tunnel parents",),
+        texts=("proto", "service", "conn state", "history", "local orig", "local resp"),
+    ),
+)
+
 
 def is_header(names: list[str]) -> bool:
+    """Of roadwatch's or CICFlowMeter's, from its standard names."""
     return sum(name in CIC_COLUMNS or name in OWN_COLUMNS for name in names) >= LEAST_FEATURES
 
 
-def recognise(header: list[str], names: list[str]) -> Dialect:
-    """From the header as it is written, and its standard names."""
-    spelt = {words(name) for name in header}
+def recognise(header: list[str]) -> Dialect:
+    names, spelt, plain = standard_names(header), set(map(words, header)), set(map(plain_name, header))
+    if not is_header(names):
+        return next((dialect for dialect in FOREIGN if plain.issuperset(dialect.signs)), OTHER)
     if any(name in OWN_COLUMNS for name in names):
         return OWN
     if "fwd_payload_bytes" in names:

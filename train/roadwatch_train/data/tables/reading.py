@@ -1,193 +1,134 @@
-"""Reads flow tables into one frame with standard names, labels and clock. Cleaning comes after."""
+"""Reads tables into one frame with standard names, labels and clock. Cleaning comes after."""
 
-import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
-from roadwatch.base.text import printable
 from roadwatch.errors import InputError
-from roadwatch.tables.columns import (
-    ADDRESSES,
-    CIC_COLUMNS,
-    LABEL,
-    OWN_COLUMNS,
-    PORTS,
-    ROW_ID,
-    TIME,
-    UNUSED,
-    standard_names,
-    words,
-)
-from roadwatch.tables.numbers import SPACERS, UNDEFINED, WRITTEN_WITH, decimal_mark, is_ambiguous
-from roadwatch_export.stored.run import sha256_of
+from roadwatch.tables.columns import ADDRESSES, LABEL, PORTS, TIME, identifying_names, plain_name
+from roadwatch.tables.header import Header
+from roadwatch.tables.reader import naming_faults
+from roadwatch_export.stored.hashes import sha256_of
 from roadwatch_train.data.dataset import Audit, Json
 from roadwatch_train.data.tables import clocks, dialects
 from roadwatch_train.data.tables.dialects import Dialect
-from roadwatch_train.data.tables.files import ROW, SURPLUS, Header, cell_batches, find_header, other_sheets, table_files
-from roadwatch_train.data.tables.labels import standard_labels, unlabelled
+from roadwatch_train.data.tables.file_rows import RowParser
+from roadwatch_train.data.tables.files import ROW, find_header
+from roadwatch_train.data.tables.labels import label_names, standard_labels, unlabelled
+from roadwatch_train.data.tables.layout import UNWANTED, Layout, layout_of, places_of
+from roadwatch_train.data.tables.options import Reading
+from roadwatch_train.data.tables.paths import short_names, table_files, warn_of_other_sheets
+from roadwatch_train.data.tables.sampling import Sample, default_size
 
 FILE = "\0file"
-NUMERIC = {*CIC_COLUMNS, *OWN_COLUMNS, *PORTS}
-
-log = logging.getLogger("roadwatch")
-
-
-@dataclass(frozen=True)
-class Reading:
-    label_column: str | None = None
-    benign_label: str | None = None
-    ignore_clock: bool = False
 
 
 @dataclass(frozen=True)
 class Table:
-    frame: pl.DataFrame  # NUMERIC columns are float32, TIME is microseconds, FILE indexes `files`; the rest is text
+    frame: pl.DataFrame  # numbers are float32, TIME is microseconds, FILE indexes `files`; the rest is text
     dialect: Dialect
-    files: list[Json]
+    files: list[Json]  # their `rows` are counted before any sampling
     audit: Audit
+    others: list[str]  # as in a Layout
+    used: frozenset[str]
+    spellings: dict[str, str]  # the first file's own names for the addresses, ports and time
+
+    @property
+    def unsampled(self) -> int:
+        return sum(int(file["rows"]) for file in self.files) - len(self.frame)
 
 
-def read_tables(paths: Sequence[Path], reading: Reading | None = None) -> Table:
+def read_tables(
+    paths: Sequence[Path], reading: Reading | None = None, *, least_rows: int | None = 0, seed: int = 0
+) -> Table:
+    """Tables too large to hold give a sample, of `least_rows` if that is more than usual. None holds every row."""
     reading, audit = reading or Reading(), Audit()
-    headers = {path: _header(path) for path in table_files(paths)}
+    headers = {path: _header(path, reading) for path in table_files(paths)}
     dialect = _one_dialect(headers)
-    for path in other_sheets(paths):
-        log.warning("%s is not read: save it as CSV to train on it", printable(str(path)))
+    layouts = _layouts(headers, dialect, reading, audit)
+    for path in warn_of_other_sheets(paths):
         audit.add("left out", 1, f"file {path.name}", "it is no CSV, gzipped CSV or Parquet file")
+    width = max(len(header.cells) for header in headers.values())
+    sample = Sample(None if least_rows is None else max(least_rows, default_size(width)), seed)
+    parser, files = RowParser(sample, audit), []
+    for number, (name, path) in enumerate(zip(short_names(list(headers)), headers, strict=True)):
+        rows = parser.read(number, path, headers[path], layouts[path])
+        files.append({"name": name, "sha256": sha256_of(path), "rows": rows})
     frames = [
-        _read_file(path, header, dialect, reading, audit).with_columns(pl.lit(number, pl.Int32).alias(FILE))
-        for number, (path, header) in enumerate(headers.items())
+        _finished(list(headers)[number], parser.joined(batches), dialect, audit).with_columns(
+            pl.lit(number, pl.Int32).alias(FILE)
+        )
+        for number, batches in sample.finish().items()
     ]
-    files = [
-        {"name": name, "sha256": sha256_of(path), "rows": len(frame)}
-        for name, path, frame in zip(_short_names(list(headers)), headers, frames, strict=True)
-    ]
-    frames = [frame for frame in frames if len(frame)]
     if not frames:
         raise InputError(f"{next(iter(headers))}: has a header but no rows")
     shared = [name for name in frames[0].columns if all(name in frame.columns for frame in frames)]
     for name in sorted({name for frame in frames for name in frame.columns} - set(shared)):
-        audit.add("left out", 1, f"column {name}", "some of the files lack it")
-    frame = pl.concat([frame.select(shared) for frame in frames])
-    return Table(_with_standard_labels(frame, files, reading, audit), dialect, files, audit)
+        audit.add("left out", 1, f"column {name}", "it is missing from some of the files")
+    frame = _with_standard_labels(pl.concat([frame.select(shared) for frame in frames]), files, reading, audit)
+    first = next(iter(headers.values())).cells
+    spellings = {name: first[at].strip() for name, at in identifying_names(first).items()}
+    others = [name for name in shared if any(name in layout.others for layout in layouts.values())]
+    used = frozenset().union(*(layout.used for layout in layouts.values()))
+    table = Table(frame, dialect, files, audit, others, used, spellings)
+    audit.add("left out", table.unsampled, "rows", "the tables are too large to hold, so the rest are a random sample")
+    return table
 
 
-def _header(path: Path) -> Header:
-    header = find_header(path, lambda cells: dialects.is_header(standard_names(cells)))
-    if header is None:
-        raise InputError(
-            f"{path}: has no header of a flow table (CICFlowMeter's or `roadwatch flows`'), "
-            "nor the columns `file` and `class` of a labels.csv"
-        )
-    return header
+def _header(path: Path, reading: Reading) -> Header:
+    labels = label_names(reading.label_column)
+
+    def is_header(cells: list[str]) -> bool:
+        named = [plain_name(cell) for cell in cells if cell.strip()]
+        return dialects.recognise(cells) is not dialects.OTHER or (len(named) > 1 and not labels.isdisjoint(named))
+
+    if header := find_header(path, is_header):
+        return header
+    raise InputError(
+        f"{path}: has no header of a flow table that roadwatch knows, nor one with a label column named "
+        f"{reading.label_column or LABEL!r} (--label-column names it), nor the `file` and `class` of a labels.csv"
+    )
 
 
 def _one_dialect(headers: dict[Path, Header]) -> Dialect:
-    found = {dialects.recognise(header.cells, standard_names(header.cells)): path for path, header in headers.items()}
+    found = {dialects.recognise(header.cells): path for path, header in headers.items()}
     if len(found) > 1:
         examples = "; ".join(f"{path} is {dialect.title}" for dialect, path in found.items())
         raise InputError(f"the tables mix dialects, whose columns mean different things: {examples}. Train on one")
     return next(iter(found))
 
 
-def _read_file(path: Path, header: Header, dialect: Dialect, reading: Reading, audit: Audit) -> pl.DataFrame:
-    names = _names(path, header, reading)
-    batches, mark = [], None
-    for cells in _data_rows(path, header, names, audit):
-        numeric = [name for name in cells.columns if name in NUMERIC]
-        mark = mark or _decimal_mark(path, header, cells.filter(pl.col(LABEL).is_not_null())[numeric])
-        batches.append(cells.with_columns(_numbers(path, cells, numeric, mark or ".")))
-    if not batches:
-        return pl.DataFrame(schema={ROW: pl.UInt32})
-    frame = pl.concat(batches)
-    for name in filter(UNUSED.__contains__, frame.columns):
-        if not any(entry["what"] == f"column {name}" for entry in audit.entries):
-            audit.add("left out", 1, f"column {name}", f"it {UNUSED[name]}")
-    frame = frame.drop((UNUSED.keys() - {ROW_ID}) | ({TIME} if reading.ignore_clock else set()), strict=False)
+def _layouts(headers: dict[Path, Header], dialect: Dialect, reading: Reading, audit: Audit) -> dict[Path, Layout]:
+    for name in (*reading.use_columns, *reading.ignore_columns):
+        if not any(places_of(header.cells, [name]) for header in headers.values()):
+            raise InputError(f"the tables have no column named {name!r}, which --use-columns or --ignore-columns names")
+    spellings: dict[str, str] = {}  # the first file's
+    left_out: dict[str, str] = {}
+    layouts = {}
+    for path, header in headers.items():
+        cells = [spellings.setdefault(plain_name(cell), cell) for cell in header.cells]
+        with naming_faults(path):
+            layout = layout_of(cells if dialect.is_foreign else header.cells, dialect, reading)
+        left_out |= layout.left_out
+        if reading.ignore_clock and TIME in layout.names:
+            layout.names[layout.names.index(TIME)], left_out[TIME] = "", UNWANTED
+        last = max(at for at, cell in enumerate(cells) if cell.strip())
+        left_out |= {f"number {at + 1}": "has no name" for at, cell in enumerate(cells[:last]) if not cell.strip()}
+        layouts[path] = layout
+    for name, why in left_out.items():
+        audit.add("left out", 1, f"column {name}", f"it {why}")
+    return layouts
+
+
+def _finished(path: Path, frame: pl.DataFrame, dialect: Dialect, audit: Audit) -> pl.DataFrame:
     # Addresses replaced by codes name no host, and another file's codes may differ.
     coded = [name for name in ADDRESSES if name in frame.columns and not frame[name].str.contains(r"[.:].*[.:]").any()]
     audit.add("noted", bool(coded), "files with codes for addresses", "their address columns are not used")
-    return _with_clock(path, frame.drop(coded), dialect, audit)
-
-
-def _names(path: Path, header: Header, reading: Reading) -> list[str]:
-    names = standard_names(header.cells)
-    wanted = reading.label_column or LABEL
-    spelt = [position for position, cell in enumerate(header.cells) if words(cell) == words(wanted)]
-    if spelt:
-        others = [
-            cell.strip() + " (unused)" if name == LABEL else name
-            for cell, name in zip(header.cells, names, strict=True)
-        ]
-        return [LABEL if position in spelt else name for position, name in enumerate(others)]
-    if reading.label_column or LABEL not in names:
-        raise InputError(f"{path}: has no label column named {wanted!r}; add one, or name it with --label-column")
-    return names
-
-
-def _data_rows(path: Path, header: Header, names: list[str], audit: Audit) -> Iterator[pl.DataFrame]:
-    first = {name: str(names.index(name)) for name in names if name}
-    for cells in cell_batches(path, header):
-        empty = cells.select(pl.all_horizontal(pl.exclude(ROW).is_null())).to_series()
-        again = (cells[first[LABEL]] == header.cells[int(first[LABEL])].strip()).fill_null(False)
-        audit.add("dropped", int(empty.sum()), "empty rows", "they hold nothing")
-        audit.add("dropped", int(again.sum()), "repeated header rows", "they are no flows")
-        cells = cells.filter(~empty & ~again)
-        if surplus := cells.filter(pl.col(SURPLUS).is_not_null())[ROW].head(1).to_list():
-            raise InputError(f"{path}, line {surplus[0]}: has more cells than the header")
-        for position, name in enumerate(names):
-            repeated = name in (*NUMERIC, LABEL) and str(position) != first[name]
-            if repeated and not cells[str(position)].equals(cells[first[name]]):
-                raise InputError(f"{path}: has two columns named {name!r}, and they differ")
-        if len(cells):
-            yield cells.select(ROW, *(pl.col(position).alias(name) for name, position in first.items()))
-
-
-def _decimal_mark(path: Path, header: Header, cells: pl.DataFrame) -> str | None:
-    marked = cells.filter(pl.any_horizontal(pl.all().str.contains("[.,]"))).fill_null("")
-    mark = decimal_mark(chain.from_iterable(marked.iter_rows()))
-    if not mark and any(is_ambiguous(cell, header.separator) for row in marked.iter_rows() for cell in row):
-        raise InputError(
-            f"{path}: numbers such as 1.234 or 1,234 could be thousands or fractions, and no cell shows which; "
-            "save the table with commas between cells and no digit grouping"
-        )
-    return mark
-
-
-def _to_numbers(cells: pl.DataFrame, mark: str) -> pl.DataFrame:
-    """`to_number` for whole columns: NaN where a cell is empty or says so, and null where it is no number."""
-    numbers = cells.cast(pl.Float64, strict=False)
-    unusual = [column.name for column in numbers if mark != "." or column.has_nulls()]
-    if not unusual:
-        return numbers
-    text = pl.col(unusual).str.replace_all(f"[{SPACERS}]", "").str.replace("\u2212", "-")
-    text = text.str.replace(r"^\((.*)\)$", "-${1}")
-    cell = pl.all()
-    plain = cell.str.replace_all("," if mark == "." else ".", "", literal=True).str.replace(",", ".", literal=True)
-    parsed = (
-        pl.when(cell.is_null() | cell.str.to_lowercase().is_in(UNDEFINED))
-        .then(float("nan"))
-        .when(cell.str.contains(WRITTEN_WITH[mark].pattern) | ~cell.str.contains("[.,]"))
-        .then(plain.cast(pl.Float64, strict=False))
-    )
-    return numbers.with_columns(cells.select(text).select(parsed.name.keep()))
-
-
-def _numbers(path: Path, cells: pl.DataFrame, names: list[str], mark: str) -> pl.DataFrame:
-    numbers = _to_numbers(cells[names], mark)
-    for column in filter(pl.Series.has_nulls, numbers):
-        # A row with no label, such as a total or a line cut short, is dropped later whatever it holds.
-        faulty = cells.filter(column.is_null() & cells[LABEL].is_not_null())
-        if len(faulty):
-            raise InputError(
-                f"{path}, line {faulty[ROW][0]}: {column.name} is {faulty[column.name][0]!r}, "
-                f"which is no number (this file's decimal mark is {mark!r})"
-            )
-    return numbers.select(pl.all().cast(pl.Float32).fill_null(float("nan")))
+    # UNSW-NB15 has dashes and hexadecimal among its ports, which are no inputs by default.
+    ports = [pl.col(name).cast(pl.Float32, strict=False).fill_null(0) for name in PORTS if name in frame.columns]
+    return _with_clock(path, frame.drop(coded).with_columns(ports), dialect, audit)
 
 
 def _with_clock(path: Path, frame: pl.DataFrame, dialect: Dialect, audit: Audit) -> pl.DataFrame:
@@ -220,12 +161,3 @@ def _with_standard_labels(frame: pl.DataFrame, files: list[Json], reading: Readi
         if standard[written] != written:
             audit.add("repaired", rows, f"labels {written!r}", f"the standard spelling is {standard[written]!r}")
     return frame.with_columns(pl.col(LABEL).replace(standard))
-
-
-def _short_names(paths: list[Path]) -> list[str]:
-    """A report is passed around, so it shows no more of a path than tells the files apart."""
-    wholes = [path.absolute().parts for path in paths]
-    depth = next(
-        depth for depth in range(1, max(map(len, wholes)) + 1) if len({w[-depth:] for w in wholes}) == len(wholes)
-    )
-    return ["/".join(whole[-depth:]) for whole in wholes]

@@ -18,6 +18,7 @@ class Family(NamedTuple):
     scaled: bool = False
     supervised: bool = True
     max_rows: int | None = None  # unless the user sets another: it keeps a slow model to minutes on two cores
+    explained_rows: int | None = None  # the same, for the test rows that get SHAP values
     cost: tuple[float, float] = (1, 1)  # rough seconds for 100,000 rows, binary and multi-class; for estimates only
 
 
@@ -30,6 +31,7 @@ FAMILIES = {
         fitters.fit_forest,
         {"n_estimators": 100, "max_depth": 20},
         ({"min_samples_leaf": 5},),
+        explained_rows=2000,
         cost=(15, 20),
     ),
     "xgboost": Family(
@@ -57,7 +59,14 @@ FAMILIES = {
         cost=(2, 15),
     ),
     "knn": Family(
-        "KNN", fitters.fit_knn, {"n_neighbors": 5}, ({"n_neighbors": 15},), scaled=True, max_rows=50_000, cost=(8, 8)
+        "KNN",
+        fitters.fit_knn,
+        {"n_neighbors": 5},
+        ({"n_neighbors": 15},),
+        scaled=True,
+        max_rows=50_000,
+        explained_rows=200,
+        cost=(8, 8),
     ),
     "cnn": Family(
         "1D CNN",
@@ -65,6 +74,7 @@ FAMILIES = {
         {"learning_rate": 0.001, "batch_size": 512, "epochs": 50, "patience": 4, "halving_patience": 2},
         scaled=True,
         max_rows=10_000,
+        explained_rows=200,
         cost=(900, 1200),
     ),
     "isolation": Family(
@@ -73,6 +83,7 @@ FAMILIES = {
         {"n_estimators": 100, "contamination": "auto"},
         ({"max_samples": 1024},),
         supervised=False,
+        explained_rows=200,
     ),
 }
 

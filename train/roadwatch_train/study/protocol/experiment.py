@@ -51,6 +51,7 @@ class Experiment:
             },
             "deployable": not self.obstacle,
             "obstacle": self.obstacle,
+            "scores_tables": self.data.reading(self.columns.features) is not None,
             **self.columns._asdict(),
         }
 

@@ -14,7 +14,7 @@ from roadwatch_train.study.protocol.presets import Protocol
 EXAMINED_ROWS = 8000
 NEARLY_ALL = 0.995
 SHORTCUT = 0.98  # balanced accuracy from one column
-LABEL_DERIVED, CLOCK_LIKE, CONSTANT = "is derived from the label", "follows the clock", "is constant in training"
+LABEL_DERIVED, CLOCK_LIKE, CONSTANT = Role.LABEL.value, "follows the clock", "is constant in training"
 
 
 class Selection(NamedTuple):
@@ -28,11 +28,11 @@ def choose_columns(data: Dataset, train: Indices, protocol: Protocol) -> Selecti
     values, labels = data.values[rows], data.labels[rows]
     starts = data.context["start"].to_numpy()[rows] if "start" in data.context.columns else None
     features, left_out, singles = [], [], []
-    for position, (name, _, role) in enumerate(data.columns):
+    for position, (name, _, role, _) in enumerate(data.columns):
         column, why = values[:, position], None if role in protocol.roles else role.value
         if protocol.guarded and not why and np.ptp(data.values[train, position]) == 0:
             why = CONSTANT
-        elif protocol.guarded and (not why or role is Role.FOREIGN):
+        elif protocol.guarded and (not why or role is Role.ADDED):
             why = _leak(column, labels, starts) or why
         if protocol.guarded and np.ptp(column) > 0:
             singles.append({"column": name, "used": not why, "balanced_accuracy": _alone(column, labels > 0, 4)})

@@ -9,7 +9,7 @@ from roadwatch_train.study.models.families import FAMILIES
 from roadwatch_train.study.models.fitters import ATTACK_SHARE
 
 IMBALANCE = ("weights", "smote", "both", "none")
-MEASURED = (Role.METERED, Role.UNMETERED)
+MEASURED = (Role.METERED, Role.UNMETERED, Role.TABLE)
 LEAK_AWARE = "leak-aware"
 COMPARISON_ROWS = 100_000  # so that the protocols beside it do not multiply a large run's time
 _RANDOM_SPLIT = "a random split puts near-copies of test flows in training"
@@ -21,7 +21,7 @@ class Protocol:
     title: str = "Leak-aware"
     models: tuple[str, ...] = tuple(FAMILIES)
     tasks: tuple[str, ...] = (BINARY, MULTICLASS)
-    roles: tuple[Role, ...] = (Role.METERED, Role.WINDOW)
+    roles: tuple[Role, ...] = (Role.METERED, Role.TABLE, Role.WINDOW)
     guarded: bool = True  # columns that behave like the label or the clock are left out
     split: Literal["leak-aware", "random"] = "leak-aware"
     shares: tuple[float, float, float] = (0.6, 0.2, 0.2)  # training, validation, test
@@ -33,6 +33,7 @@ class Protocol:
     logarithm: bool = True  # before standardizing, for the models that need scaling
     search: bool = True
     settings: dict[str, Json] = field(default_factory=dict)  # by model, over its family's
+    explain_all: bool = False  # even the models that are slow to explain get SHAP values for every test row
     seed: int = 0
     optimistic: tuple[str, ...] = ()  # the reasons, if it is
 
@@ -91,7 +92,7 @@ def with_all_columns(protocol: Protocol, settings: dict[str, Json]) -> Protocol:
 
 
 def with_unmetered(protocol: Protocol) -> Protocol:
-    return replace(protocol, roles=(*protocol.roles, Role.UNMETERED))
+    return replace(protocol, roles=(*protocol.roles, Role.UNMETERED, Role.ADDED))
 
 
 def _binary_again(protocol: Protocol, settings: dict[str, Json]) -> Protocol:

@@ -79,7 +79,10 @@ class Trainer:
         )
         if len(held_labels):
             scores = model.scores(self.validation.values)
-            model = replace(model, thresholds=thresholds | thresholds_for(attack_scores(scores)[held_labels == 0]))
+            benign, attacks = (attack_scores(scores)[side] for side in (held_labels == 0, held_labels > 0))
+            targeted = thresholds_for(benign, attacks)
+            model = replace(model, thresholds=thresholds | targeted)
+            facts["validation_false_positives"] = {name: float(np.mean(benign > at)) for name, at in targeted.items()}
             facts["validation"] = validate(task, scores, held_labels)
         return Trained(model, facts | fit.facts | {"thresholds": model.thresholds})
 

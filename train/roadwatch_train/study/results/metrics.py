@@ -7,13 +7,15 @@ from sklearn import metrics
 from roadwatch_export.stored.model import BINARY, StoredModel
 from roadwatch_train.data.dataset import Indices, Json, Mask, Scores, fingerprints
 from roadwatch_train.evaluate.intervals import wilson
+from roadwatch_train.study.models.families import FAMILIES
 from roadwatch_train.study.models.shapley import own_importance
 from roadwatch_train.study.protocol.experiment import Experiment
 from roadwatch_train.study.protocol.training import attack_scores
+from roadwatch_train.study.results import curves
+from roadwatch_train.study.results.near_copies import TOLERANCE, has_near_copy
 
 FACETS = ("day", "direction", "network")
-# Dense where a detector is used, at few false positives.
-ROC_GRID = np.unique(np.concatenate([[0], np.geomspace(1e-5, 0.05, 60), np.linspace(0.05, 1, 39)]))
+SEARCHED_ROWS = 4000  # of the test part, for near copies
 
 
 class TestPart:
@@ -24,10 +26,24 @@ class TestPart:
         self.values, self.labels, self.classes = experiment.rows(split.test)
         self.context = experiment.data.context[split.test]
         self.attacks = self.labels > 0
-        self.novel = ~np.isin(fingerprints(self.values), fingerprints(experiment.rows(split.train).values))
+        training = experiment.rows(split.train).values
+        self.novel = ~np.isin(fingerprints(self.values), fingerprints(training))
+        self._searched = np.random.default_rng(experiment.protocol.seed).permutation(len(self.labels))[:SEARCHED_ROWS]
+        self._is_near = has_near_copy(self.values[self._searched], training)
 
     def describe(self) -> Json:
-        return {"rows": len(self.labels), "novel": share(self.novel), "novel_attacks": share(self.novel[self.attacks])}
+        near, attacks = self._is_near, self.attacks[self._searched]
+        return {
+            "rows": len(self.labels),
+            "novel": share(self.novel),
+            "novel_attacks": share(self.novel[self.attacks]),
+            "near_copies": {
+                "tolerance": TOLERANCE,
+                "all": share(near),
+                "attacks": share(near[attacks]),
+                "benign": share(near[~attacks]),
+            },
+        }
 
     def measure(self, model: StoredModel, scores: Scores) -> Json:
         suspicion = attack_scores(scores)
@@ -36,7 +52,9 @@ class TestPart:
             results |= {
                 "roc_auc": float(metrics.roc_auc_score(self.attacks, suspicion)),
                 "pr_auc": float(metrics.average_precision_score(self.attacks, suspicion)),
-                "roc": _roc(self.attacks, suspicion),
+                "roc": curves.roc(self.attacks, suspicion),
+                "precision_recall": curves.precision_recall(self.attacks, suspicion),
+                "calibration": curves.calibration(self.attacks, suspicion) if FAMILIES[model.name].supervised else None,
                 "at": {name: self._at(suspicion > threshold) for name, threshold in model.thresholds.items()},
             }
         else:
@@ -51,12 +69,16 @@ class TestPart:
     def _at(self, flagged: Mask) -> Json:
         attacks, novel = self.attacks, self.novel
         benign = self.context.with_columns(flagged=flagged).filter(~attacks)
-        labels = np.unique(self.labels[attacks])
+        labels, distant = np.unique(self.labels[attacks]), self._searched[~self._is_near]
         return {
             "recall": share(flagged[attacks]),
             "false_positives": share(flagged[~attacks]),
             "precision": share(attacks[flagged]),
             "novel": {"recall": share(flagged[attacks & novel]), "false_positives": share(flagged[~attacks & novel])},
+            "no_near_copy": {
+                "recall": share(flagged[distant][attacks[distant]]),
+                "false_positives": share(flagged[distant][~attacks[distant]]),
+            },
             "labels": {self.classes[label]: share(flagged[self.labels == label]) for label in labels},
             "false_positives_by": {facet: _tally(benign, facet) for facet in FACETS if facet in benign.columns},
         }
@@ -87,14 +109,6 @@ def share(hits: Mask) -> Json | None:
 
 def ranked(names: list[str], weights: Scores) -> dict[str, float]:
     return {names[index]: float(weights[index]) for index in np.argsort(-weights, kind="stable")}
-
-
-def _roc(attacks: Mask, scores: Scores) -> list[list[float]]:
-    """Points of the true curve: those on either side of each step of a grid."""
-    false, true, _ = metrics.roc_curve(attacks, scores)
-    after = np.searchsorted(false, ROC_GRID, side="right")
-    kept = np.unique(np.clip(np.concatenate([[0], after - 1, after]), 0, len(false) - 1))
-    return [[round(float(false[point]), 6), round(float(true[point]), 6)] for point in kept]
 
 
 def _one_against_rest(labels: Indices, scores: Scores, places: Indices) -> float:
