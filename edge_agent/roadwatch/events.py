@@ -155,6 +155,7 @@ class OutputStats(TypedDict):
 class UnitStats(TypedDict):
     heartbeat_seconds: int
     metered: bool
+    hub: bool
     rollouts: bool
     position: NotRequired[dict[Literal["latitude", "longitude"], float]]
 

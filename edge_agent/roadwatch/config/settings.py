@@ -129,8 +129,9 @@ class Config:
         return {name: section for name, section in vars(self).items() if isinstance(section, Output)}
 
     def unit_stats(self) -> UnitStats:
+        mqtt = self.mqtt
         stats = UnitStats(
-            heartbeat_seconds=self.heartbeat_seconds, metered=self.mqtt.metered, rollouts=self.mqtt.rollouts
+            heartbeat_seconds=self.heartbeat_seconds, metered=mqtt.metered, hub=mqtt.hub, rollouts=mqtt.rollouts
         )
         if self.position:
             stats["position"] = {"latitude": self.position[0], "longitude": self.position[1]}

@@ -39,9 +39,11 @@ from roadwatch.service.interface_watcher import InterfaceWatcher
 from roadwatch.service.loop_calls import LoopCalls
 from roadwatch.service.notify import Notifier
 from roadwatch.service.ring_reader import RingReader
+from roadwatch.service.rollouts import Rollouts, installer_of, rolled_out_declarations
 from roadwatch.service.sample_store import SampleStore
 from roadwatch.service.stats import StatsCollector
 from roadwatch.service.steady_clock import SteadyClock, wall_clock
+from roadwatch.site.declaration import all_in_force
 
 TICK_MS = 100
 PERIODIC_SECONDS = 1.0
@@ -66,20 +68,23 @@ class Agent:
         self._own = OwnTraffic()
         stats = partial(self._loop_calls.ask, self._stats)
         state, logs = options.layout.state, options.layout.logs
+        installer = installer_of(options, supervised=self._notifier.supervised)
+        rollouts = Rollouts(state / "rollouts", installer, self.load_declarations)
         self._outputs = Fanout(
-            OutputContext(state, logs, options.style, self._own, stats, self._lose_stdout, options.print_only)
+            OutputContext(state, logs, options.style, self._own, stats, self._lose_stdout, options.print_only, rollouts)
         )
+        self._rolled_out = rolled_out_declarations(options.layout, self._problems)
         self._chosen = installed_bundle(options.layout)
         self._setup = self._first_setup()
         self._interfaces = InterfaceWatcher()
         self._announce_bundle()
         memory.tidy_after_loading()  # before the tables are made, or it would add to the peak
         self._detector = Detector(
-            self._chosen.bundle, screen=self._own.hide, is_own=self._own.owns, **self._setup.config.detection()
+            self._chosen.bundle, screen=self._own.hide, is_own=self._own.owns, **self._detection()
         )
         self._sample = SampleStore(options.layout.sample)
         self._configure_sample()
-        clock = SteadyClock()
+        self._clock = clock = SteadyClock()
         self._reader = RingReader(self._interfaces.ring, self._detector, clock)
         self._collector = StatsCollector(self._interfaces, self._own, self._detector, self._outputs, clock)
         plan = self._outputs.plan(self._setup.config)
@@ -117,7 +122,8 @@ class Agent:
         return self._loop_calls.ask(lambda: self._heartbeat() | {"recent": list(self._recent.values())})
 
     def test_alert(self) -> dict[str, str | None]:
-        return self._outputs.test(marked_alert(self._setup.config.host, self._chosen.bundle.id, wall_clock()))
+        alert = marked_alert(self._setup.config.host, self._chosen.bundle.id, wall_clock())
+        return self._outputs.test(self._clock.mark(alert))
 
     def reload(self) -> None:
         with self._changing:
@@ -136,6 +142,13 @@ class Agent:
                 keep_as_last_good(setup, self._options.layout)
             log.info("configuration reloaded")
         self.load_bundle()  # a key may have been withdrawn
+        self.load_declarations()
+
+    def load_declarations(self) -> None:
+        with self._changing:
+            former, self._rolled_out = self._rolled_out, rolled_out_declarations(self._options.layout, self._problems)
+            if self._rolled_out != former:
+                self._loop_calls.ask(self._redeclare)
 
     def load_bundle(self) -> dict[str, Any]:
         with self._changing:
@@ -204,7 +217,7 @@ class Agent:
 
     def _publish(self, alerts: list[Alert]) -> None:
         for alert in alerts:
-            self._outputs.send(alert)
+            self._outputs.send(self._clock.mark(alert))
             self._recent[alert["roadwatch"]["incident"]] = alert
             if len(self._recent) > RECENT_INCIDENTS:
                 del self._recent[next(iter(self._recent))]
@@ -213,14 +226,22 @@ class Agent:
         self._interfaces.configure(setup.config.capture, setup.programs)  # first, as the only step that can fail
         self._setup = setup
         self._outputs.apply(plan)
-        self._publish(self._detector.reconfigure(self._chosen.bundle, **setup.config.detection()))
+        self._publish(self._detector.reconfigure(self._chosen.bundle, **self._detection()))
         self._configure_sample()
+        self._heartbeat_due = 0
+
+    def _detection(self) -> dict[str, Any]:
+        config = self._setup.config
+        return config.detection() | {"expected": all_in_force(config.expected, self._rolled_out)}
+
+    def _redeclare(self) -> None:
+        self._publish(self._detector.reconfigure(self._chosen.bundle, **self._detection()))
         self._heartbeat_due = 0
 
     def _swap(self, chosen: ChosenBundle) -> None:
         before, self._chosen = self._chosen, chosen
         if (chosen.digest, chosen.refusals) != (before.digest, before.refusals):
-            self._publish(self._detector.reconfigure(chosen.bundle, **self._setup.config.detection()))
+            self._publish(self._detector.reconfigure(chosen.bundle, **self._detection()))
             self._announce_bundle()
             self._heartbeat_due = 0
 
@@ -257,8 +278,9 @@ class Agent:
         log.info("using the %s bundle, %s", self._chosen.source, self._chosen.bundle.id)
 
     def _heartbeat(self) -> StatsEvent:
-        return stats_event(self._stats(), wall_clock(), self._setup.config.host)
+        return self._clock.mark(stats_event(self._stats(), wall_clock(), self._setup.config.host))
 
     def _stats(self) -> Stats:
         sample = self._sample if self._setup.config.sample.enabled else None
-        return self._collector.stats(self._chosen, sample, self._problems.values())
+        stats = self._collector.stats(self._chosen, sample, self._problems.values())
+        return stats | {"unit": self._setup.config.unit_stats()}
