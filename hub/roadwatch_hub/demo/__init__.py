@@ -1,0 +1,1 @@
+"""`roadwatch hub --demo`: a made-up fleet, whose simulated captures go through the real detector."""

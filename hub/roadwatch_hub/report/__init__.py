@@ -1,0 +1,1 @@
+"""The monthly report: coverage, incidents and the time taken to acknowledge them."""

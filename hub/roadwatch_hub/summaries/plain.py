@@ -1,0 +1,54 @@
+"""The summaries that are made from the facts alone, and the fuller list of facts that a language model is given."""
+
+from typing import NamedTuple
+
+from roadwatch_hub.fleet.models import IncidentDetail
+from roadwatch_hub.summaries.meanings import meaning_of
+from roadwatch_hub.summaries.reported import Reported, listed
+
+MAX_FACT_LENGTH = 300
+# A rate or a count changes each minute while an attack lasts, and a draft would never be up to date.
+_CHANGING = ("Size", "Rate", "Number of sources", "Ports tried")
+
+
+class Account(NamedTuple):
+    summary: str
+    facts: str
+
+
+def of_incident(incident: IncidentDetail) -> Account:
+    if incident.test:
+        return _account([f"This is a test alert from the unit {incident.unit}. Nothing was attacked."], {})
+    alert, meaning = Reported.model_validate(incident.event), meaning_of(incident.class_name)
+    parties = {"source": alert.source() or "an unknown source", "target": alert.target() or "an unknown target"}
+    happened = meaning.happened.format(**parties)
+    # An IPv6 or MAC address may start with a letter too, and stays as it is.
+    is_words = happened.startswith(("an unknown ", "many addresses"))
+    ending = "has not yet reported its end" if incident.ongoing else "it has ended"
+    sentences = [
+        happened[0].upper() + happened[1:] if is_words else happened,
+        *_outcome(alert),
+        meaning.matters,
+        f"The unit {incident.unit} saw it, and {ending}.",
+    ]
+    left_out = _CHANGING if incident.ongoing else ()
+    facts = {"Class": f"{incident.class_name} ({meaning.title.lower()})"}
+    facts |= {label: text for label, text in alert.table(most=3).items() if label not in left_out}
+    return _account(sentences, facts | {"What to do": alert.roadwatch.advice})
+
+
+def _outcome(alert: Reported) -> list[str]:
+    facts = alert.facts
+    if facts.session_lasted:
+        return ["One session then lasted, as it would if a password had been found."]
+    if facts.ports_answered and facts.port_count > 1:
+        ports = facts.ports_answered
+        named = listed([*ports[:5], "others"] if len(ports) > 5 else ports)
+        return [f"{'Ports' if len(ports) > 1 else 'Port'} {named} answered."]
+    return []
+
+
+def _account(sentences: list[str], facts: dict[str, str]) -> Account:
+    summary = " ".join(filter(None, sentences))
+    lines = [f"{label}: {' '.join(text[:MAX_FACT_LENGTH].split())}" for label, text in facts.items() if text]
+    return Account(summary, "\n".join([summary, *lines]))
