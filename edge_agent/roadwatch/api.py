@@ -4,6 +4,7 @@ import os
 import socket
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from roadwatch.blindness.rule import assess_blindness, totals_of
@@ -24,14 +25,17 @@ def replay(
     host: str | None = None,
     limits: MeterLimits | None = None,
     config: File | None = None,
+    evidence: File | None = None,
     progress: bool = False,
 ) -> Iterator[Event]:
     """The EVE events of capture files read as one stream: alerts as they arise, then one of statistics.
 
     `config` gives the detection settings, of which `host` and `limits` override theirs.
+    `evidence` is a folder, which gets INCIDENT.pcapng for each incident.
     """
     # Imported here, so that `flows` does without onnxruntime.
     from roadwatch.detector import Detector
+    from roadwatch.evidence.folder import EvidenceFolder
     from roadwatch.models.bundle import load_bundle
 
     bundle = load_bundle(model)
@@ -42,6 +46,8 @@ def replay(
         settings = detection_settings(config, bundle)
     settings |= {name: value for name, value in (("host", host), ("limits", limits)) if value}
     detector = Detector(bundle, **settings)
+    if evidence is not None:
+        detector.evidence_into(EvidenceFolder(Path(evidence)).add)
     read: Counter[str] = Counter()
     for frames in read_frames(files, progress=progress, counts=read):
         yield from detector.feed(frames)

@@ -7,6 +7,7 @@ from roadwatch.blindness.replies import ReplyCounter
 from roadwatch.capture.frames import Frames
 from roadwatch.decode.packet import Packets
 from roadwatch.events import Alert, Counts, State, Stats
+from roadwatch.evidence.collector import Collector, Report, Sink, report_of
 from roadwatch.incidents.alerts import alert_event
 from roadwatch.incidents.classes import ANOMALY
 from roadwatch.incidents.model_source import ModelSource
@@ -60,7 +61,8 @@ class Detector:
         self._replies = ReplyCounter()
         self._sample_sink: Callable[[SampleChunk], object] | None = None
         self._sampler: Sampler | None = None
-        self._alerts: list[tuple[int, int, Alert]] = []  # with their times, and which source's they are
+        self._alerts: list[tuple[int, int, Report]] = []  # with their times, and which source's they are
+        self._evidence = Collector()
 
     @property
     def stamp(self) -> int:
@@ -69,12 +71,13 @@ class Detector:
 
     def feed(self, frames: Frames) -> list[Alert]:
         self._decoder.count_repeats(self.bundle.manifest.rules.dialect != NATIVE)
-        return self.feed_packets(self._decoder.decode(frames))
+        return self.feed_packets(self._decoder.decode(frames), frames)
 
-    def feed_packets(self, packets: Packets) -> list[Alert]:
+    def feed_packets(self, packets: Packets, frames: Frames | None = None) -> list[Alert]:
         if self._screen:
             self._screen(packets)
         self._expected.count(packets, self._meter.clock_state)
+        self._evidence.begin(packets, frames, self._meter.clock_state)
         self._meter.feed(packets)
         return self._collect()
 
@@ -110,6 +113,10 @@ class Detector:
             self._sampler = None
         if sink and not self._sampler and rules.dialect == NATIVE:
             self._sampler = Sampler(rules, sink, self._meter.now)
+
+    def evidence_into(self, sink: Sink | None) -> None:
+        """Start or stop handing over the headers of incidents' packets."""
+        self._evidence.sink = sink
 
     def counters(self) -> Stats:
         is_looking = self.bundle.baseline_limits is not None or ANOMALY in self.bundle.manifest.classes
@@ -148,13 +155,14 @@ class Detector:
         alert = alert_event(
             ongoing, state, now, self.host, source.reasons(ongoing.incident), anomaly_score, self.clock_correction
         )
-        self._alerts.append((now, self._sources.index(source), alert))
+        self._alerts.append((now, self._sources.index(source), report_of(now, alert, ongoing.incident)))
 
     def _collect(self) -> list[Alert]:
         for observer in self._observers():
             observer.advance(self._meter.now)
         alerts, self._alerts = self._alerts, []
-        return [alert for _, _, alert in sorted(alerts, key=lambda entry: entry[:2])]
+        reports = [report for _, _, report in sorted(alerts, key=lambda entry: entry[:2])]
+        return self._evidence.complete(reports, self.clock_correction)
 
 
 def _add_counts(totals: dict[str, Any], groups: dict[str, Counts]) -> None:

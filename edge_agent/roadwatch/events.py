@@ -41,6 +41,30 @@ class ExampleFlow(TypedDict):
     community_id: NotRequired[str]
 
 
+class Session(TypedDict):
+    src_ip: str
+    src_port: int
+    start: str
+    seconds: float
+    bytes: int
+
+
+class Facts(TypedDict, total=False):
+    """Counted from the incident's packets."""
+
+    packets_per_second: float  # toward the victim, at their fastest
+    bits_per_second: float
+    packets_per_minute: int  # in the busiest one, in the busier direction
+    source_count: int
+    port_count: int
+    ports_tried: str  # the lowest ranges, such as "21-23,80"
+    ports_answered: list[int]
+    services: list[str]  # as in a declaration, such as "udp/161"
+    rightful_mac: str  # of a spoofed address
+    session_lasted: bool  # after guessing, as a successful login would
+    session: Session
+
+
 Details = TypedDict(
     "Details",
     {
@@ -58,6 +82,7 @@ Details = TypedDict(
         "advice": str,
         "reasons": list[Reason],
         "reasons_at": NotRequired[str],
+        "facts": NotRequired[Facts],
         "sources": NotRequired[list[str]],  # the busiest first, where `src_ip` is left out or is not the only one
         "targets": NotRequired[list[str]],
         "more_sources": NotRequired[bool],  # than are listed
@@ -94,6 +119,8 @@ class Parties(TypedDict, total=False):
     proto: str
     ether: dict[Literal["src_mac"], str]
     tunnel: TunnelFields
+    in_iface: str
+    vlan: list[int]  # the outer tag first
 
 
 class Boot(TypedDict, total=False):
@@ -197,6 +224,7 @@ class Stats(TypedDict):
     outputs: NotRequired[list[OutputStats]]
     memory: NotRequired[Counts]
     sample: NotRequired[Counts]
+    evidence: NotRequired[Counts]
     health: NotRequired[Health]
 
 

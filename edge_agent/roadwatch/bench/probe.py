@@ -111,7 +111,7 @@ def sample_rows(bundle: Bundle, limits: MeterLimits, capture: str) -> Values:
 
 def ring_blocks(capture: str) -> Iterator[Frames]:
     """The frames in the portions that a live ring would hand over."""
-    for data, records, _ in read_frames([capture]):
+    for data, records, *_ in read_frames([capture]):
         periods = records["time"] // (BLOCK_TIMEOUT_MS * 1000)
         for block in np.split(records, np.flatnonzero(np.diff(periods)) + 1):
             yield Frames(data, block)

@@ -33,6 +33,11 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    enabled: bool = setting(True, flag, "Whether to keep the headers of each incident's packets on disk.")
+
+
+@dataclass(frozen=True)
 class Output:
     """A section of this kind is served by the module of the same name in outputs/destinations."""
 
@@ -119,6 +124,7 @@ class Config:
     limits: MeterLimits = MeterLimits()
     expected: tuple[Declaration, ...] = ()
     sample: Sample = Sample()
+    evidence: Evidence = Evidence()
     journal: Journal = Journal()
     eve: Eve = Eve()
     syslog: Syslog = Syslog()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 UNIT = "roadwatch.service"
 ROLLOUT_SOCKET, ROLLOUT_UNIT = "roadwatch-rollout.socket", "roadwatch-rollout@.service"
+STATE_MODE = 0o710  # the group may pass through it to the evidence, and can read nothing else there
 ENVIRONMENT = Path("/opt/roadwatch")
 
 
@@ -19,6 +20,7 @@ class Layout:
         self.last_good_config = self.state / "last-good.toml"
         self.running_mark = self.state / "running"  # left behind by a power cut, a kill or a crash
         self.sample = self.state / "sample"
+        self.evidence = self.state / "evidence"
         self.logs = root / "var/log/roadwatch"
         self.socket = root / "run/roadwatch/control"
         self.rollout_socket = root / "run" / ROLLOUT_SOCKET

@@ -35,6 +35,7 @@ from roadwatch.service.configuration import (
     setup_by_hand,
     unattended_setup,
 )
+from roadwatch.service.evidence_store import EvidenceStore
 from roadwatch.service.interface_watcher import InterfaceWatcher
 from roadwatch.service.loop_calls import LoopCalls
 from roadwatch.service.notify import Notifier
@@ -83,7 +84,8 @@ class Agent:
             self._chosen.bundle, screen=self._own.hide, is_own=self._own.owns, **self._detection()
         )
         self._sample = SampleStore(options.layout.sample)
-        self._configure_sample()
+        self._evidence = EvidenceStore(options.layout.evidence)
+        self._configure_stores()
         self._clock = clock = SteadyClock()
         self._reader = RingReader(self._interfaces.ring, self._detector, clock)
         self._collector = StatsCollector(self._interfaces, self._own, self._detector, self._outputs, clock)
@@ -112,6 +114,7 @@ class Agent:
                 self._finish()
             finally:
                 self._sample.close()
+                self._evidence.close()
                 self._outputs.close(crashed=sys.exception() is not None)
         if self._notifier.supervised and "configuration" not in self._problems:  # or the next start must doubt it too
             note_orderly_stop(self._options.layout)
@@ -227,7 +230,7 @@ class Agent:
         self._setup = setup
         self._outputs.apply(plan)
         self._publish(self._detector.reconfigure(self._chosen.bundle, **self._detection()))
-        self._configure_sample()
+        self._configure_stores()
         self._heartbeat_due = 0
 
     def _detection(self) -> dict[str, Any]:
@@ -264,8 +267,10 @@ class Agent:
             self._refuse_configuration(refusal, setup)
         return setup
 
-    def _configure_sample(self) -> None:
+    def _configure_stores(self) -> None:
         self._detector.sample_into(self._sample.sink() if self._setup.config.sample.enabled else None)
+        keeps_evidence = self._setup.config.evidence.enabled and not self._options.print_only
+        self._detector.evidence_into(self._evidence.sink() if keeps_evidence else None)
 
     def _refuse_configuration(self, error: Exception, kept: Setup) -> None:
         instead = "the one before is" if kept.content else "the defaults are"
@@ -282,5 +287,5 @@ class Agent:
 
     def _stats(self) -> Stats:
         sample = self._sample if self._setup.config.sample.enabled else None
-        stats = self._collector.stats(self._chosen, sample, self._problems.values())
-        return stats | {"unit": self._setup.config.unit_stats()}
+        stats = self._collector.stats(self._chosen, sample, [*self._problems.values(), *self._evidence.problems()])
+        return stats | {"evidence": self._evidence.counters(), "unit": self._setup.config.unit_stats()}
