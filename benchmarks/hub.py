@@ -208,7 +208,8 @@ def measure(kind, args):
         server = stack.enter_context(HubServer(hub.data, "--broker", f"mqtt://127.0.0.1:{broker.port}", database=url))
         is_fast = not args.events or measure_intake(hub, server, broker, args.events) >= EVENTS_PER_SECOND
         is_quick = not args.rounds or measure_pages(server, args.rounds) <= PAGE_SECONDS
-        print(f"  the hub's memory: {psutil.Process(server.process.pid).memory_info().rss >> 20} MiB")
+        memory = psutil.Process(server.process.pid).memory_info()
+        print(f"  the hub's memory, without mapped files: {(memory.rss - memory.shared) >> 20} MiB")
         return is_fast and is_quick
 
 

@@ -2,49 +2,68 @@
 
 import json
 import math
+from bisect import bisect_left
+from collections.abc import Sequence
 from itertools import pairwise
 
-from sqlalchemy import ColumnElement, Connection, func, or_, select
+from sqlalchemy import Connection, Double, func, literal, select, union_all
 
 from roadwatch_hub.errors import NotFoundError
 from roadwatch_hub.fleet.models import Bar, Incident, IncidentDetail, IncidentFilter, Step
+from roadwatch_hub.fleet.search import PLACE_INDEXES, Search, class_names
 from roadwatch_hub.hub import Hub
-from roadwatch_hub.store.database import page_of
 from roadwatch_hub.store.tables import events, incidents, notes, units
-from roadwatch_hub.values import DAY, HOUR, Page, seconds_of
+from roadwatch_hub.values import DAY, HOUR, LATEST_TIME, Page, seconds_of
 
-STATUSES = {"open": ("new", "acknowledged"), "closed": ("real", "false")}
+FEW = 20_000  # incidents, which are quicker to sort than to come upon in order of time
+MAX_BARS = 60
 MAX_STEPS = 200  # of an incident's events, the latest
 
 
 def list_incidents(hub: Hub, wanted: IncidentFilter) -> Page[Incident]:
     """The latest first."""
-    with hub.read() as db:
-        query = select(incidents).where(*conditions(db, wanted))
-        return page_of(db, query.order_by(incidents.c.first_seen.desc(), incidents.c.id.desc()), wanted, Incident)
+    order = incidents.c.first_seen, incidents.c.id
+    with hub.database.snapshot() as db:
+        search = Search(db, wanted)
+        total = sum(db.execute(part).scalar_one() for part in search.parts(func.count()))
+        found = (union_all(*search.parts(*order)) if total <= FEW else search.by_time(*order)).subquery()
+        latest = select(found.c.id).order_by(found.c.first_seen.desc(), found.c.id.desc()).offset(wanted.offset)
+        ids = db.scalars(latest.limit(wanted.limit)).all() if wanted.offset < total else []
+        rows = db.execute(select(incidents).where(incidents.c.id.in_(ids)).order_by(*(one.desc() for one in order)))
+        return Page(total=total, items=[Incident(**row) for row in rows.mappings()])
 
 
 def timeline(hub: Hub, wanted: IncidentFilter) -> list[Bar]:
     """How many began in each hour, day or week of the filter's span, which is the last 30 days unless it is given."""
-    until = wanted.until or hub.now()
-    since = wanted.since or max(0, until - 30 * DAY)
-    span = until - since
-    width = next(
-        (step for step in (HOUR, 6 * HOUR, DAY, 7 * DAY) if span <= 60 * step), math.ceil(span / 60 / DAY) * DAY
-    )
-    edges = [step * width for step in range(int(since // width), math.ceil(until / width) + 1)]
+    until = hub.now() if wanted.until is None else wanted.until
+    since = max(0, until - 30 * DAY) if wanted.since is None else wanted.since
+    if since >= until:
+        return []
+    least = (until - since) / MAX_BARS
+    width = next((step for step in (HOUR, 6 * HOUR, DAY, 7 * DAY) if least <= step), math.ceil(least / DAY) * DAY)
+    edges = [min(step * width, LATEST_TIME - 1) for step in range(int(since // width), math.ceil(until / width) + 1)]
+    counted = [wanted.since or edges[0], *edges[1:-1], wanted.until or edges[-1]]
     with hub.read() as db:
-        counting = select(func.count()).select_from(incidents).where(*conditions(db, wanted))
-        began = incidents.c.first_seen
-        return [
-            Bar(start=start, end=end, count=db.execute(counting.where(began >= start, began < end)).scalar_one())
-            for start, end in pairwise(edges)
-        ]
+        counts = _count_between(db, Search(db, wanted.model_copy(update={"since": None, "until": None})), counted)
+    return [Bar(start=start, end=end, count=n) for (start, end), n in zip(pairwise(edges), counts, strict=True)]
+
+
+def _count_between(db: Connection, search: Search, edges: list[float]) -> Sequence[int]:
+    began = incidents.c.first_seen
+    if search.index in PLACE_INDEXES:
+        found = union_all(*search.parts(began)).limit(FEW + 1)
+        if db.execute(select(func.count()).select_from(found.subquery())).scalar_one() <= FEW:
+            times = sorted(db.scalars(found))
+            return [bisect_left(times, end) - bisect_left(times, start) for start, end in pairwise(edges)]
+    spans = [select(literal(a, Double).label("start"), literal(b, Double).label("end")) for a, b in pairwise(edges)]
+    bars = union_all(*spans).subquery()
+    within = search.by_time(func.count()).where(began >= bars.c.start, began < bars.c.end).scalar_subquery()
+    return db.scalars(select(within).select_from(bars).order_by(bars.c.start)).all()
 
 
 def list_classes(hub: Hub) -> list[str]:
     with hub.read() as db:
-        return list(db.scalars(select(incidents.c.class_name).distinct().order_by(incidents.c.class_name)))
+        return class_names(db)
 
 
 def get_incident(hub: Hub, incident: int) -> IncidentDetail:
@@ -63,24 +82,3 @@ def get_incident(hub: Hub, incident: int) -> IncidentDetail:
         steps.append(Step(at=row["first_seen"] + age, user=None, action=details["state"], text=details["class"]))
     steps = sorted([*steps, *(Step(**note) for note in done)], key=lambda step: step.at)
     return IncidentDetail(**row, event=alerts[0], timeline=steps)
-
-
-def conditions(db: Connection, wanted: IncidentFilter) -> list[ColumnElement[bool]]:
-    column = incidents.c
-    exact = {name: getattr(wanted, name) for name in ("class_name", "unit", "attacker", "ongoing")}
-    found = [column[name] == value for name, value in exact.items() if value is not None]
-    if wanted.status:
-        found.append(column.status.in_(STATUSES.get(wanted.status, [wanted.status])))
-    if wanted.severity:
-        found.append(column.severity <= wanted.severity)
-    if wanted.group is not None:
-        found.append(column.unit.in_(select(units.c.name).where(units.c.group == wanted.group)))
-    if wanted.since is not None:
-        found.append(column.first_seen >= wanted.since)
-    if wanted.until is not None:
-        found.append(column.first_seen < wanted.until)
-    if text := wanted.q.strip():
-        found.append(
-            or_(*(column[name].icontains(text, autoescape=True) for name in ("unit", "class_name", "attacker")))
-        )
-    return found

@@ -159,7 +159,9 @@ class IncidentDetail(Incident):
 
 
 class IncidentFilter(Paging, Model):
-    q: Line = Field(default="", description="An address, its start or a prefix; or part of a class, unit or group.")
+    q: Line = Field(
+        default="", description="An address, its start or an IPv4 prefix; part of a class, unit or group; a key; #ID."
+    )
     status: Status | Literal["open", "closed"] | None = Field(default=None, description="open: new or acknowledged.")
     class_name: ClassName = None
     severity: int | None = Field(default=None, ge=1, le=255, description="This one or worse.")

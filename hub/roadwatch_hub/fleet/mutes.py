@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, select, union_all
 
 from roadwatch_hub.accounts import audit
 from roadwatch_hub.errors import NotFoundError, RequestError
-from roadwatch_hub.fleet.incidents import conditions
 from roadwatch_hub.fleet.models import IncidentFilter, Mute, NewMute
+from roadwatch_hub.fleet.search import Search
 from roadwatch_hub.hub import Hub
 from roadwatch_hub.store.database import page_of
 from roadwatch_hub.store.tables import incidents, mutes, units
@@ -27,8 +27,8 @@ def add_mute(hub: Hub, by: str, new: NewMute) -> Mute:
             raise NotFoundError(f"there is no unit {new.unit!r}" if new.unit else f"there is no group {new.group!r}")
         row = scope | {"created": now, "expires": now + new.hours * HOUR, "user": by, "reason": new.reason}
         mute = Mute(**db.execute(mutes.insert().values(row).returning(mutes)).mappings().one())
-        covered = conditions(db, IncidentFilter(status="new", **scope))
-        db.execute(incidents.update().where(*covered).values(status="muted"))
+        covered = union_all(*Search(db, IncidentFilter(status="new", **scope)).parts(incidents.c.id))
+        db.execute(incidents.update().where(incidents.c.id.in_(covered)).values(status="muted"))
         audit.record(hub, db, by, "mute", f"mute {mute.id}", new.model_dump_json(by_alias=True, exclude_defaults=True))
     return mute
 

@@ -65,11 +65,19 @@ def unit_history(hub: Hub, name: str, paging: Paging) -> Page[Period]:
         return page_of(db, query.order_by(unit_periods.c.began.desc(), unit_periods.c.id.desc()), paging, Period)
 
 
+def list_groups(hub: Hub) -> dict[str, int]:
+    """How many units each has."""
+    query = select(units.c.group, func.count()).where(units.c.group != "").group_by(units.c.group)
+    with hub.read() as db:
+        return dict(db.execute(query.order_by(units.c.group)).all())
+
+
 def overview(hub: Hub) -> Overview:
     def units_by(column: str) -> dict[Any, int]:
         rows = db.execute(select(units.c[column], func.count()).group_by(units.c[column]).order_by(units.c[column]))
         return dict(Counter({value: count for value, count in rows if value}).most_common())
 
+    groups = list_groups(hub)
     with hub.read() as db:
         states = dict.fromkeys(UNIT_STATES, 0) | units_by("state")
         counts = counter_values(db)
@@ -77,7 +85,7 @@ def overview(hub: Hub) -> Overview:
             units=sum(states.values()),
             simulated=units_by("simulated").get(True, 0),
             states=states,
-            groups=dict(sorted(units_by("group").items())),
+            groups=groups,
             versions=units_by("version"),
             bundles=units_by("bundle"),
             new_incidents=db.execute(select(func.count()).where(incidents.c.status == "new")).scalar_one(),

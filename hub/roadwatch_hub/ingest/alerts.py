@@ -8,7 +8,8 @@ from roadwatch_hub.fleet.mutes import MutesInForce
 from roadwatch_hub.hub import Hub, Message
 from roadwatch_hub.ingest.clocks import learn_boots, placed
 from roadwatch_hub.ingest.shapes import Alert
-from roadwatch_hub.store.database import count_up, upsert
+from roadwatch_hub.store.batches import dictionaries, insert_rows, update_rows
+from roadwatch_hub.store.database import count_up
 from roadwatch_hub.store.tables import events, incidents
 from roadwatch_hub.values import LATEST_TIME
 
@@ -18,8 +19,8 @@ Row = dict[str, Any]
 def store_alerts(hub: Hub, db: Connection, alerts: list[tuple[Message, Alert]]) -> None:
     boots = learn_boots(hub, db, alerts)
     keys = {alert.roadwatch.incident for _, alert in alerts}
-    stored = db.execute(select(incidents).where(incidents.c.key.in_(keys))).mappings()
-    known = {(row["unit"], row["key"]): dict(row) for row in stored}
+    stored = {row["id"]: row for row in dictionaries(db.execute(select(incidents).where(incidents.c.key.in_(keys))))}
+    known = {(row["unit"], row["key"]): row.copy() for row in stored.values()}
     seen = _stored_events(db, known, alerts)
     last_id = first_id = count_up(db, "incidents", 0)
     mutes = MutesInForce(db, hub.now())
@@ -43,8 +44,9 @@ def store_alerts(hub: Hub, db: Connection, alerts: list[tuple[Message, Alert]]) 
     if new_events:
         count_up(db, "incidents", last_id - first_id)
         count_up(db, "events", len(new_events))
-        upsert(db, incidents, list(changed.values()))
-        db.execute(events.insert(), new_events)
+        insert_rows(db, incidents, [row for number, row in changed.items() if number not in stored])
+        update_rows(db, incidents, [(stored[number], row) for number, row in changed.items() if number in stored])
+        insert_rows(db, events, new_events)
         hub.tell_of_incidents(db, list(changed.values()))
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, select
 from roadwatch import wire
 from roadwatch_hub.hub import Hub, Message
 from roadwatch_hub.ingest.shapes import Alive, Event, Heartbeat, Presence, Stats
+from roadwatch_hub.store.batches import dictionaries, insert_rows, update_rows
 from roadwatch_hub.store.database import upsert
 from roadwatch_hub.store.tables import heartbeats, unit_periods, units
 
@@ -23,9 +24,9 @@ class UnitStates:
 
     def __init__(self, db: Connection, names: Collection[str]) -> None:
         self._db = db
-        rows = db.execute(select(units).where(units.c.name.in_(names))).mappings()
-        self.rows: dict[str, Row] = {row["name"]: dict(row) for row in rows}
-        self._changed: set[str] = set()
+        rows = dictionaries(db.execute(select(units).where(units.c.name.in_(names))))
+        self._stored = {row["name"]: row for row in rows}
+        self.rows: dict[str, Row] = {name: row.copy() for name, row in self._stored.items()}
         self._heartbeats: dict[str, str] = {}
         self._periods: dict[str, list[Row]] = {}
 
@@ -52,9 +53,8 @@ class UnitStates:
         if isinstance(event, Heartbeat):
             row |= _from_heartbeat(row, event)
             self._heartbeats[message.unit] = message.payload.decode()
-        if isinstance(event, Heartbeat | Presence) or (is_sign_of_life and at > row["last_heard"] + HEARD_STEP_SECONDS):
-            row["last_heard"] = at if is_sign_of_life else row["last_heard"]
-            self._changed.add(message.unit)
+        if is_sign_of_life and (isinstance(event, Heartbeat) or at > row["last_heard"] + HEARD_STEP_SECONDS):
+            row["last_heard"] = at
         is_recent = is_live or message.source == "file" or at + row["silent_after"] > message.received
         is_back = row["presence"] == "online" and is_recent and (is_live or is_sign_of_life)
         state = (row["health"] or "healthy") if is_back or row["state"] not in ("silent", "off") else row["state"]
@@ -65,7 +65,8 @@ class UnitStates:
             self._enter(row, "silent", row["last_heard"] + row["silent_after"])
 
     def save(self) -> None:
-        upsert(self._db, units, [self.rows[name] for name in self._changed])
+        insert_rows(self._db, units, [row for name, row in self.rows.items() if name not in self._stored])
+        update_rows(self._db, units, [(row, self.rows[name]) for name, row in self._stored.items()])
         upsert(self._db, heartbeats, [{"unit": name, "event": event} for name, event in self._heartbeats.items()])
         if self._periods:
             present = (unit_periods.c.unit == bindparam("name")) & unit_periods.c.ended.is_(None)
@@ -92,7 +93,6 @@ class UnitStates:
         problems = row["problems"] if state in ("unhealthy", "blind") else []
         period = {"unit": row["name"], "began": at, "ended": None, "problems": problems}
         periods.append(period | {name: row[name] for name in PERIOD_COLUMNS})
-        self._changed.add(row["name"])
 
 
 def notice_silence(hub: Hub) -> None:

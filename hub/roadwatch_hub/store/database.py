@@ -8,14 +8,29 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Select, Table, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 
 from roadwatch_hub.store.tables import counters
 from roadwatch_hub.values import Page, Paging, T
 
 WRITER_LOCK = 0x726F6164  # PostgreSQL's advisory locks are named by a number
-PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "journal_size_limit = 67108864")
+PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "foreign_keys = ON",
+    "mmap_size = 2147418112",  # counting a million incidents then copies no page
+    "cache_size = -16384",  # KiB; a batch's changed pages fit
+    "wal_autocheckpoint = 16384",  # pages; one that many batches change is then copied back once
+    "journal_size_limit = 134217728",
+)
 # A prepared statement's one plan would not suit every filter, and compiling a plan takes longer than these queries do.
 POSTGRESQL = {"connect_timeout": 10, "prepare_threshold": None, "client_encoding": "utf8", "options": "-c jit=off"}
+
+
+class _HintingCompiler(SQLiteCompiler):
+    def get_from_hint_text(self, table: Any, text: str | None) -> str | None:
+        """SQLAlchemy leaves out SQLite's INDEXED BY."""
+        return text
 
 
 class Database:
@@ -29,6 +44,7 @@ class Database:
             url, options = URL.create("sqlite", database=str(place)), {"timeout": 60, "isolation_level": None}
             self.engine = create_engine(url, connect_args=options, max_overflow=50, hide_parameters=True)
             event.listen(self.engine, "connect", _set_pragmas)
+            self.engine.dialect.statement_compiler = _HintingCompiler
         else:
             url = make_url(place).set(drivername="postgresql+psycopg")
             self.engine = create_engine(url, connect_args=POSTGRESQL, pool_pre_ping=True, hide_parameters=True)

@@ -128,12 +128,14 @@ incidents = Table(
     Column("acknowledged_at", Double),
     Column("closed_at", Double),
     UniqueConstraint("key", "unit"),
-    # The first two hold all that the inbox filters by, so that counting reads no row.
-    Index(None, "first_seen", "status", "severity", "class_name", "ongoing", "unit"),
-    Index(None, "status", "first_seen", "severity", "class_name", "ongoing", "unit"),
-    Index(None, "unit", "status", "first_seen", "severity", "class_name", "ongoing"),
-    Index(None, "attacker", "first_seen"),
-    Index(None, "victim", "first_seen"),
+    # fleet/search.py says how these are used.
+    Index(None, "first_seen", "status", "severity", "class_name", "unit", "attacker", "victim"),
+    Index(None, "status", "first_seen", "severity"),
+    Index(None, "class_name", "status", "first_seen", "severity"),
+    Index(None, "unit", "status", "first_seen", "severity", "class_name"),
+    Index(None, "attacker", "status", "first_seen", "severity", "class_name"),
+    Index(None, "victim", "status", "first_seen", "severity", "class_name", "attacker"),
+    Index("incidents_by_ongoing", "first_seen", sqlite_where=text("ongoing = 1"), postgresql_where=text("ongoing")),
     Index(None, "boot", sqlite_where=text("clock = 'unset'"), postgresql_where=text("clock = 'unset'")),
 )
 
