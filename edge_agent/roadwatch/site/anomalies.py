@@ -40,35 +40,35 @@ class AnomalySource(EvidenceSource):
     ) -> None:
         """`is_visitor` tells the rows of hosts that come and go, of which learnt ranges say nothing."""
         super().__init__(OPENING, report)
-        self._suppresses, self._learner, self._is_visitor = suppresses, learner, is_visitor
+        self._suppresses, self.learner, self._is_visitor = suppresses, learner, is_visitor
         self._attacked = RecentAttackHosts()
         self._budget = DepartureBudget()
         self._rows = 0
 
     def observe(self, batch: Batch) -> None:
         rules, baseline = batch.bundle.manifest.rules, baseline_of(batch.bundle)
-        if not (baseline or self._learner) or rules.dialect != NATIVE:
+        if not (baseline or self.learner) or rules.dialect != NATIVE:
             return
         self._attacked.note(batch.attack_hosts)
         touched, attack_begins = self._attacked.follow(batch.rows.subjects)
         usable = is_comparable(batch.rows.subjects) & ~touched
         if baseline:
             self._judge(batch, usable, 0, baseline.excess(batch.rows.values), baseline)
-        if self._learner:
-            self._learner.follow_rules(rules)
-            for start, excess, limits in self._learner.learn(batch.rows, usable & _unsuspected(batch), attack_begins):
+        if self.learner:
+            self.learner.follow_rules(rules)
+            for start, excess, limits in self.learner.learn(batch.rows, usable & _unsuspected(batch), attack_begins):
                 if not baseline:
                     self._judge(batch, usable, start, excess, Baseline(batch.bundle, limits))
 
     def advance(self, now: int) -> None:
-        if self._learner:
-            self._learner.advance(now)
+        if self.learner:
+            self.learner.advance(now)
         super().advance(now)
 
     def finish(self, now: int) -> None:
-        if self._learner:
-            self._learner.advance(now)
-            self._learner.finish()
+        if self.learner:
+            self.learner.advance(now)
+            self.learner.finish()
         super().finish(now)
 
     def reasons(self, incident: Incident) -> list[Reason]:
