@@ -8,6 +8,7 @@ from roadwatch.meter.batch import Subject
 from roadwatch.site.inventory.churn import OUTSIDE
 from roadwatch.site.inventory.clock import HOUR, MINUTE
 from roadwatch.site.inventory.connections.routes import (
+    TIME,
     Connection,
     End,
     Route,
@@ -29,7 +30,7 @@ WAIT = 30  # seconds, for the models to name an attack first
 BUSY, OUT_OF = 4, 5  # minutes
 PERSISTENT = 12  # minutes with packets, however far apart
 MANAGED = 3  # services between two hosts, after which one more is no surprise
-MINOR = {(ICMP, 0), (UDP, 53), (UDP, 123)}  # any host may ping, or ask for a name or the time, once in a while
+MINOR = {(ICMP, 0), (UDP, 53), TIME}  # any host may ping, or ask for a name or the time, once in a while
 
 
 class Connections:

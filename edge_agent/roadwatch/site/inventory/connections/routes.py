@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from roadwatch.decode.packet import ICMP, ICMPV6, TUNNEL_NAMES, Address, protocol_name
+from roadwatch.decode.packet import ICMP, ICMPV6, TUNNEL_NAMES, UDP, Address, protocol_name
 from roadwatch.site.inventory.clock import HOUR
 from roadwatch.site.inventory.entries import Entry
 from roadwatch.site.inventory.findings import NOWHERE
@@ -13,6 +13,7 @@ from roadwatch.site.inventory.listening.notices import TUNNELLED
 # A device is named by its MAC, so that a new lease or a privacy address changes nothing. None is any outside host.
 End = int | Address | None
 ANY = -1  # port, or protocol
+TIME = UDP, 123
 MANY = 24  # members make a set open, however they came
 
 
@@ -66,7 +67,8 @@ def is_open_set(candidate: Route, later_hours: int, members: Mapping[Route, Conn
         return len({route[2:] for route in members}) >= MANY
     earliest = min(one.first for one in members.values())
     later = {(one.first - earliest) // HOUR for one in members.values()} - {0}
-    return len(members) >= MANY or (len(members) >= 3 and len(later) >= later_hours)
+    enough = 2 if candidate[2:] == TIME else 3  # a pool may be asked only once a day
+    return len(members) >= MANY or (len(members) >= enough and len(later) >= later_hours)
 
 
 def service_text(proto: int, port: int) -> str:
