@@ -37,6 +37,11 @@ GAUGES = {
     "silent",
     "minutes",
     "stored_bytes",
+    "judging",
+    "learnt_seconds",
+    "judges_in_seconds",
+    "devices",
+    "connections",
 }
 IN_BASE_UNITS = {"minutes": ("seconds", 60)}  # as Prometheus asks
 CLIENT_SECONDS = 5

@@ -39,7 +39,10 @@ def seen(stats: Stats) -> list[str]:
 def blind_spots(stats: Stats) -> list[str]:
     lines = []
     if not stats["anomaly"]["looking"]:
-        lines.append("Unknown kinds of attack are not being looked for: the bundle has no baseline of this site.")
+        cause = (
+            "the site's ranges are still being learnt" if "site" in stats else "the bundle has no baseline of this site"
+        )
+        lines.append(f"Unknown kinds of attack are not being looked for: {cause}.")
     if anonymous := stats["v2x"]["anonymous"]:
         lines.append(
             f"Senders cannot be told apart in {counted(anonymous, 'V2X frame')} with no source address, "
