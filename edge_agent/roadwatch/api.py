@@ -4,6 +4,7 @@ import os
 import socket
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,17 +27,20 @@ def replay(
     limits: MeterLimits | None = None,
     config: File | None = None,
     evidence: File | None = None,
+    site: File | None = None,
     progress: bool = False,
 ) -> Iterator[Event]:
     """The EVE events of capture files read as one stream: alerts as they arise, then one of statistics.
 
     `config` gives the detection settings, of which `host` and `limits` override theirs.
     `evidence` is a folder, which gets INCIDENT.pcapng for each incident.
+    With `site`, it learns and judges as a unit does, and keeps its state in that folder.
     """
     # Imported here, so that `flows` does without onnxruntime.
     from roadwatch.detector import Detector
     from roadwatch.evidence.folder import EvidenceFolder
     from roadwatch.models.bundle import load_bundle
+    from roadwatch.site.folder import SiteFolder
 
     bundle = load_bundle(model)
     settings: dict[str, Any] = {"host": socket.gethostname()}
@@ -49,9 +53,12 @@ def replay(
     if evidence is not None:
         detector.evidence_into(EvidenceFolder(Path(evidence)).add)
     read: Counter[str] = Counter()
-    for frames in read_frames(files, progress=progress, counts=read):
-        yield from detector.feed(frames)
-    yield from detector.finish()
+    with nullcontext() if site is None else SiteFolder(Path(site)).replaying(detector.site) as save_if_due:
+        for frames in read_frames(files, progress=progress, counts=read):
+            yield from detector.feed(frames)
+            if save_if_due:
+                save_if_due()
+        yield from detector.finish()
     stats = detector.counters()
     if read["damaged"]:
         stats["files"] = dict(read)

@@ -27,6 +27,7 @@ UNIT_COMMANDS = {
     "install": "install and start the systemd service",
     "uninstall": "stop and remove the service",
     "status": "say whether the running agent is healthy, and what it has seen",
+    "site": "show what the unit has learnt of its site, or make it start again",
     "test-alert": "send a marked alert through every output",
     "update": "give the service a signed bundle",
     "rollback": "return the service to the bundle before",

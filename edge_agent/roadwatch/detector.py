@@ -22,6 +22,8 @@ from roadwatch.site.anomalies import AnomalySource
 from roadwatch.site.baseline import baseline_of
 from roadwatch.site.declaration import Declaration
 from roadwatch.site.expected import ExpectedTraffic
+from roadwatch.site.inventory import Inventory
+from roadwatch.site.learning import Learning
 from roadwatch.site.over_limit import OverLimitSource
 from roadwatch.site.sampler import SampleChunk, Sampler
 
@@ -36,12 +38,14 @@ class Detector:
         host: str,
         limits: MeterLimits | None = None,
         expected: Sequence[Declaration] = (),
+        learns: bool = False,
         screen: Callable[[Packets], None] | None = None,
         is_own: Callable[[Subject], bool] = lambda row: False,
     ) -> None:
         """`screen` sees each batch first, and may keep a packet from the meter by clearing its kind.
 
-        `is_own` tells the rows of the caller's own connections, which are never anomalies.
+        `is_own` tells the rows of the caller's own connections, which are never anomalies. One that `learns` starts to
+        learn its site from nothing; `site` can also start from a saved state.
         """
         self.bundle = bundle
         self.host = host
@@ -52,11 +56,21 @@ class Detector:
         self._meter = create_meter(bundle.manifest.rules, self._limits, self._observe)
         self._former_counts: dict[str, Counts] = {}  # of meters that have been replaced
         self._expected = ExpectedTraffic(expected)
+
+        def is_excused(row: Subject, class_name: str) -> bool:
+            return is_own(row) or self._expected.suppresses(row, class_name)
+
+        self.inventory = Inventory(self._report, lambda: self.bundle, is_excused)
+        anomalies = AnomalySource(self._report, is_excused, is_visitor=self.inventory.is_visitor)
+        self.site = Learning(self.inventory, anomalies)
+        if learns:
+            self.site.start({})
         # They see each batch in this order, and their alerts of one moment come in it.
         self._sources: list[EvidenceSource] = [
             ModelSource(self._report, self._expected.suppresses),
-            AnomalySource(self._report, lambda row, name: is_own(row) or self._expected.suppresses(row, name)),
+            anomalies,
             OverLimitSource(self._report),
+            self.inventory,
         ]
         self._replies = ReplyCounter()
         self._sample_sink: Callable[[SampleChunk], object] | None = None
@@ -76,14 +90,18 @@ class Detector:
     def feed_packets(self, packets: Packets, frames: Frames | None = None) -> list[Alert]:
         if self._screen:
             self._screen(packets)
-        self._expected.count(packets, self._meter.clock_state)
+        clock_state = self._meter.clock_state
+        self._expected.count(packets, clock_state)
         self._evidence.begin(packets, frames, self._meter.clock_state)
         self._meter.feed(packets)
+        self.inventory.feed(packets, clock_state)
         return self._collect()
 
     def advance(self, stamp: int) -> list[Alert]:
         """Move time on to a packet time, on a silent link."""
+        clock_state = self._meter.clock_state
         self._meter.advance(stamp)
+        self.inventory.wait(stamp, clock_state)
         return self._collect()
 
     def finish(self) -> list[Alert]:
@@ -124,7 +142,8 @@ class Detector:
             "decoder": self._decoder.counters(),
             **self._meter.counters(),
             "expected": self._expected.counters(self._meter.now),
-            "anomaly": {"looking": is_looking},
+            "anomaly": {"looking": is_looking or self.site.are_ranges_judged},
+            **self.site.counters(),
         }
         for groups in (self._former_counts, self._replies.counters(), *(source.counters() for source in self._sources)):
             _add_counts(stats, groups)
@@ -151,7 +170,9 @@ class Detector:
     def _report(self, source: EvidenceSource, ongoing: OpenIncident, state: State, now: int) -> None:
         evidence = ongoing.incident.best_evidence
         baseline, row = baseline_of(evidence.bundle), evidence.values
-        anomaly_score = baseline.score(row) if baseline else float(evidence.bundle.anomaly(row[None])[0, 0])
+        anomaly_score = 0.0  # of the inventory's incidents, which have no row
+        if len(row):
+            anomaly_score = baseline.score(row) if baseline else float(evidence.bundle.anomaly(row[None])[0, 0])
         alert = alert_event(
             ongoing, state, now, self.host, source.reasons(ongoing.incident), anomaly_score, self.clock_correction
         )

@@ -154,6 +154,26 @@ class AnomalyStats(TypedDict):
     rows: int
 
 
+class Progress(TypedDict):
+    judging: bool
+    learnt_seconds: int
+    judges_in_seconds: int
+
+
+class RangesStats(Progress):
+    kinds: int
+
+
+class SiteStats(Progress):
+    """Its own progress is the inventory's."""
+
+    devices: int
+    connections: int
+    held_back: int
+    put_off: int
+    ranges: RangesStats
+
+
 class BundleStats(TypedDict):
     id: str
     source: str
@@ -213,6 +233,7 @@ class Stats(TypedDict):
     anomaly: AnomalyStats
     incidents: Counts
     blindness: NotRequired[Blindness]  # in every event; the detector's own counters lack it
+    site: NotRequired[SiteStats]  # only while it learns
     files: NotRequired[Counts]  # only in a replay of damaged input
     # The rest are the live agent's alone.
     uptime: NotRequired[int]

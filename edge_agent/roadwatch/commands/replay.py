@@ -17,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=Path, metavar="BUNDLE", help="in place of the packaged bundle")
     parser.add_argument("--config", type=Path, metavar="FILE", help="use its detection settings, but not its outputs")
     parser.add_argument("--evidence", type=Path, metavar="DIR", help="write each incident's headers to DIR/ID.pcapng")
+    parser.add_argument("--site", type=Path, metavar="DIR", help="learn and judge as a unit, with its state in DIR")
     parser.add_argument("--format", choices=FORMATS, default="text", help="eve is Suricata's JSON lines")
 
 
@@ -24,7 +25,8 @@ def run(args: argparse.Namespace) -> int:
     render = FORMATS[args.format]()
     # On a terminal that it shares with the progress bar, a result first wipes the bar, which then redraws itself.
     start_of_line = "\r\x1b[K" if sys.stdout.isatty() and sys.stderr.isatty() else ""
-    for event in replay(*args.files, model=args.model, config=args.config, evidence=args.evidence, progress=True):
+    folders = {"evidence": args.evidence, "site": args.site}
+    for event in replay(*args.files, model=args.model, config=args.config, **folders, progress=True):
         if text := render(event):
             print(start_of_line + text, flush=True)
         if event["event_type"] == "stats":

@@ -28,6 +28,11 @@ class Capture:
 
 
 @dataclass(frozen=True)
+class Site:
+    enabled: bool = setting(True, flag, "Whether the unit learns its site, and reports what is new there.")
+
+
+@dataclass(frozen=True)
 class Sample:
     enabled: bool = setting(False, flag, "Whether to keep feature rows, with no addresses, for `roadwatch baseline`.")
 
@@ -123,6 +128,7 @@ class Config:
     capture: Capture = Capture()
     limits: MeterLimits = MeterLimits()
     expected: tuple[Declaration, ...] = ()
+    site: Site = Site()
     sample: Sample = Sample()
     evidence: Evidence = Evidence()
     journal: Journal = Journal()

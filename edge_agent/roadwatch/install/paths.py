@@ -21,6 +21,7 @@ class Layout:
         self.running_mark = self.state / "running"  # left behind by a power cut, a kill or a crash
         self.sample = self.state / "sample"
         self.evidence = self.state / "evidence"
+        self.site = self.state / "site"
         self.logs = root / "var/log/roadwatch"
         self.socket = root / "run/roadwatch/control"
         self.rollout_socket = root / "run" / ROLLOUT_SOCKET

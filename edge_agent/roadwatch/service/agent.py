@@ -42,6 +42,7 @@ from roadwatch.service.notify import Notifier
 from roadwatch.service.ring_reader import RingReader
 from roadwatch.service.rollouts import Rollouts, installer_of, rolled_out_declarations
 from roadwatch.service.sample_store import SampleStore
+from roadwatch.service.site_keeper import SiteKeeper
 from roadwatch.service.stats import StatsCollector
 from roadwatch.service.steady_clock import SteadyClock, wall_clock
 from roadwatch.site.declaration import all_in_force
@@ -84,6 +85,8 @@ class Agent:
             self._chosen.bundle, screen=self._own.hide, is_own=self._own.owns, **self._detection()
         )
         self._sample = SampleStore(options.layout.sample)
+        site_folder = None if options.print_only else options.layout.site
+        self._site = SiteKeeper(site_folder, self._detector, self._loop_calls, self._outputs.send)
         self._evidence = EvidenceStore(options.layout.evidence)
         self._configure_stores()
         self._clock = clock = SteadyClock()
@@ -100,6 +103,8 @@ class Agent:
 
     def run(self) -> None:
         requests = {"status": self.status, "reload": self.reload, "bundle": self.load_bundle, "test": self.test_alert}
+        requests |= {"site": self._site.listing, "forget": self._site.forget}
+        self._site.begin(self._setup.config.site.enabled)
         control = None if self._options.print_only else ControlServer(self._options.layout.socket, requests)
         threading.Thread(target=self._follow_store, name="bundles", daemon=True).start()
         self._notifier.tell(READY=1)
@@ -115,6 +120,7 @@ class Agent:
             finally:
                 self._sample.close()
                 self._evidence.close()
+                self._site.close()
                 self._outputs.close(crashed=sys.exception() is not None)
         if self._notifier.supervised and "configuration" not in self._problems:  # or the next start must doubt it too
             note_orderly_stop(self._options.layout)
@@ -141,6 +147,7 @@ class Agent:
                 self._refuse_configuration(error, self._setup)
                 raise InputError(str(error)) from error
             self._problems.pop("configuration", None)
+            self._site.configure(setup.config.site.enabled)
             if self._notifier.supervised:
                 keep_as_last_good(setup, self._options.layout)
             log.info("configuration reloaded")
@@ -287,5 +294,7 @@ class Agent:
 
     def _stats(self) -> Stats:
         sample = self._sample if self._setup.config.sample.enabled else None
-        stats = self._collector.stats(self._chosen, sample, [*self._problems.values(), *self._evidence.problems()])
+        problems = [*self._problems.values(), *self._evidence.problems(), *self._site.problems]
+        stats = self._collector.stats(self._chosen, sample, problems)
+        stats["health"]["notes"] += self._site.notes
         return stats | {"evidence": self._evidence.counters(), "unit": self._setup.config.unit_stats()}
