@@ -1,12 +1,10 @@
 """The hub's session with the broker. The broker keeps each alert until the hub has stored and acknowledged it."""
 
 import logging
-import queue
 import secrets
-import sys
 import threading
-from contextlib import suppress
-from typing import Any, NamedTuple
+import time
+from typing import Any, Literal
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTv5
 from paho.mqtt.enums import CallbackAPIVersion
@@ -26,58 +24,96 @@ from roadwatch_hub.store.tables import counters
 
 KEEPALIVE_SECONDS = 60
 NEVER_EXPIRES = 0xFFFFFFFF
-UNACKNOWLEDGED = 4 * BATCH  # that the broker may send ahead
+UNACKNOWLEDGED = 2 * BATCH  # that the broker may send ahead
+GATHER_SECONDS = 0.2  # for a batch, whose messages share one write to disk
+SHORTEST_PAUSE, LONGEST_PAUSE, STOP_SECONDS = 0.25, 5.0, 10
 # The broker drops a larger packet itself. One that is only somewhat too large reaches the hub, to be counted.
 LARGEST_PACKET = 16 * wire.MAX_MESSAGE_BYTES
 
 log = logging.getLogger(__name__)
 
 
-class Delivery(NamedTuple):
-    message: Message | None  # None for an empty one, which only clears what the broker retains
-    packet: int
-    qos: int
-    connection: int  # a packet's number means nothing on a later connection
-
-
 class BrokerSession:
+    """One thread reads a batch, stores it and acknowledges it, in turn. Meanwhile the next waits in the socket."""
+
     def __init__(self, hub: Hub) -> None:
         self._hub, self._settings = hub, hub.settings.mqtt
         self._port = self._settings.port or (Mqtt.TLS_PORT if self._settings.tls else Mqtt.PORT)
         self.problem: str | None = "the broker has not answered yet"
-        self._deliveries: queue.Queue[Delivery] = queue.Queue(2 * UNACKNOWLEDGED)
-        self._connection = 0
-        self._acknowledging = threading.Lock()
+        self._ending = ""  # why the broker ends this connection, if it says
+        self._intake = Intake(hub)
+        self._batch: list[Message] = []
+        self._owed: list[int] = []  # the packets to acknowledge
         self._stopping = threading.Event()
-        self._storer = threading.Thread(target=self._store_forever, name="store", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="broker", daemon=True)
         self._client = self._make_client()
 
     def start(self) -> None:
-        asked = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-        asked.SessionExpiryInterval, asked.ReceiveMaximum = NEVER_EXPIRES, UNACKNOWLEDGED
-        asked.MaximumPacketSize = LARGEST_PACKET
-        self._client.connect_async(
-            self._settings.server, self._port, KEEPALIVE_SECONDS, clean_start=False, properties=asked
-        )
-        self._storer.start()
-        self._client.loop_start()
+        self._thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
-        self._storer.join()
-        self._client.disconnect()
-        self._client.loop_stop()
+        self._thread.join(STOP_SECONDS)
 
     def publish(self, topic: str, payload: bytes, *, retain: bool) -> None:
         self._client.publish(topic, payload, qos=1, retain=retain)
 
+    def _run(self) -> None:
+        asked = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+        asked.SessionExpiryInterval, asked.ReceiveMaximum = NEVER_EXPIRES, UNACKNOWLEDGED
+        asked.MaximumPacketSize = LARGEST_PACKET
+        pause = SHORTEST_PAUSE
+        while not self._stopping.is_set():
+            self._ending, self._owed = "", []  # a packet's number means nothing on a later connection
+            try:
+                self._client.connect(
+                    self._settings.server, self._port, KEEPALIVE_SECONDS, clean_start=False, properties=asked
+                )
+                self._converse()
+            except Exception as error:  # whatever it was, the hub must go on listening
+                self._ending = str(getattr(error, "strerror", None) or error)
+            pause = min(2 * pause, LONGEST_PAUSE) if self.problem else SHORTEST_PAUSE
+            self._note_problem(self._ending or "the connection ended")
+            self._stopping.wait(pause)
+
+    def _converse(self) -> None:
+        is_connected = True
+        while is_connected and not self._stopping.is_set():
+            is_connected = self._read_batch()
+            if self._store_batch() and is_connected:
+                for packet in self._owed:
+                    self._client.ack(packet, 1)
+                self._owed = []
+        self._client.disconnect()
+        self._client.loop_write()
+
+    def _read_batch(self) -> bool:
+        """Returns whether the connection lasts."""
+        deadline = time.monotonic() + GATHER_SECONDS
+        while len(self._batch) < BATCH and (left := deadline - time.monotonic()) > 0:
+            if self._client.loop(left):
+                return False
+        return True
+
+    def _store_batch(self) -> bool:
+        while self._batch and not self._stopping.is_set():
+            try:
+                self._intake.take(self._batch)
+                self._batch = []
+            except Exception as error:
+                log.error("cannot store messages, so they wait at the broker: %s", getattr(error, "orig", error))
+                self._stopping.wait(LONGEST_PAUSE)
+                self._hub.listening_since = self._hub.now()
+        return not self._batch
+
     def _make_client(self) -> Client:
         settings = self._settings
-        client = Client(CallbackAPIVersion.VERSION2, self._client_id(), protocol=MQTTv5, manual_ack=True)
-        client.reconnect_delay_set(1, 10)
-        client.on_connect, client.on_connect_fail = self._on_connect, self._on_connect_fail
+        client = Client(
+            CallbackAPIVersion.VERSION2, self._client_id(), protocol=MQTTv5, manual_ack=True, reconnect_on_failure=False
+        )
+        client.on_socket_register_write = lambda *_: None  # so that another thread's `publish` only queues
+        client.on_connect, client.on_message = self._on_connect, self._on_message
         client.on_subscribe, client.on_disconnect = self._on_subscribe, self._on_disconnect
-        client.on_message = self._on_message
         try:
             if settings.tls:
                 files = Mqtt(ca_file=settings.ca_file, cert_file=settings.cert_file, key_file=settings.key_file)
@@ -106,7 +142,7 @@ class BrokerSession:
 
     def _on_connect(self, client: Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
         if reason.is_failure:
-            self._note_problem(f"it refused the connection: {reason}")
+            self._ending = f"it refused the connection: {reason}"
         else:
             client.subscribe(f"{self._settings.topic}/+/+", qos=1)
 
@@ -117,48 +153,15 @@ class BrokerSession:
             self.problem, self._hub.listening_since = None, self._hub.now()
             log.info("listening to the broker at %s port %d", self._settings.server, self._port)
 
-    def _on_connect_fail(self, _client: Client, _data: Any) -> None:
-        error = sys.exception()  # paho calls this while it handles the failure, and passes nothing
-        self._note_problem(str(getattr(error, "strerror", None) or error))
-
-    def _on_disconnect(self, _client: Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
-        with self._acknowledging:
-            self._connection += 1
-        if "refused" not in (self.problem or ""):
-            self._note_problem(f"the connection ended: {reason}")
+    def _on_disconnect(self, _client: Client, _data: Any, flags: Any, reason: ReasonCode, _properties: Any) -> None:
+        if flags.is_disconnect_packet_from_server:
+            self._ending = f"it ended the connection: {reason}"
 
     def _on_message(self, _client: Client, _data: Any, packet: MQTTMessage) -> None:
-        unit, event_type = wire.sender_of(packet.topic, self._settings.topic) or ("", "")
-        payload = bytes(packet.payload[: wire.MAX_MESSAGE_BYTES + 1])
-        message = Message(unit, event_type, payload, self._hub.now(), "retained" if packet.retain else "live")
-        delivery = Delivery(message if payload else None, packet.mid, packet.qos, self._connection)
-        while not self._stopping.is_set():
-            with suppress(queue.Full):
-                return self._deliveries.put(delivery, timeout=0.2)
-
-    def _store_forever(self) -> None:
-        intake = Intake(self._hub)
-        batch: list[Delivery] = []
-        while not self._stopping.is_set():
-            batch = batch or self._next_batch()
-            try:
-                intake.take([one.message for one in batch if one.message])
-            except Exception as error:
-                log.error("cannot store messages, so they wait at the broker: %s", getattr(error, "orig", error))
-                self._stopping.wait(5)
-                continue
-            with self._acknowledging:
-                for one in batch:
-                    if one.connection == self._connection:
-                        self._client.ack(one.packet, one.qos)
-            batch = []
-
-    def _next_batch(self) -> list[Delivery]:
-        batch: list[Delivery] = []
-        with suppress(queue.Empty):
-            batch.append(self._deliveries.get(timeout=0.2))
-            if self._deliveries.qsize() < BATCH:
-                self._stopping.wait(0.05)  # so that more share the write to disk
-            while len(batch) < BATCH:
-                batch.append(self._deliveries.get_nowait())
-        return batch
+        if packet.payload:  # an empty one only clears what the broker retains
+            unit, event_type = wire.sender_of(packet.topic, self._settings.topic) or ("", "")
+            payload = bytes(packet.payload[: wire.MAX_MESSAGE_BYTES + 1])
+            source: Literal["retained", "live"] = "retained" if packet.retain else "live"
+            self._batch.append(Message(unit, event_type, payload, self._hub.now(), source))
+        if packet.qos:
+            self._owed.append(packet.mid)

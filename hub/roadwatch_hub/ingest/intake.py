@@ -17,7 +17,7 @@ from roadwatch_hub.store.database import count_up
 from roadwatch_hub.store.tables import forgotten_units, units
 from roadwatch_hub.values import HOUR, first_fault
 
-BATCH = 1000
+BATCH = 4000
 MESSAGE_BYTES = 2048  # toward a unit's rate, a larger message counts as several
 DATABASE_DOWN = (OperationalError, InterfaceError, TimeoutError)  # no message is to blame for these
 
