@@ -5,8 +5,10 @@ from importlib.util import find_spec
 
 from roadwatch.errors import CheckError, InputError
 from roadwatch.models.manifest import CLASSIFIER, PREFILTER
+from roadwatch_export.bundle.improved import improved_plan
 from roadwatch_export.bundle.plan import UNSUPERVISED, Plan, detector_plan, study_plan
 from roadwatch_export.stored.detector import FittedDetector
+from roadwatch_export.stored.improved import ImprovedDetector
 from roadwatch_export.stored.model import BINARY, MULTICLASS
 from roadwatch_export.stored.run import DETECTOR, DETECTOR_ROWS, FrozenRun
 from roadwatch_export.verify.acceptance import accepted_bundle
@@ -22,7 +24,7 @@ log = logging.getLogger("roadwatch")
 
 def export_run(run: FrozenRun, name: str | None, limits: Costs, *, keep_float: bool = False) -> bytes:
     """With no name: the detector, which alone was tested on incidents; or else the best two models that pass."""
-    if run.has_detector and name in (None, DETECTOR):
+    if _has_detector(run) and name in (None, DETECTOR):
         queues = {PREFILTER: [DETECTOR], CLASSIFIER: [DETECTOR]}
     else:
         queues = _named(run, name) if name else _ranked(run)
@@ -33,7 +35,7 @@ def export_run(run: FrozenRun, name: str | None, limits: Costs, *, keep_float: b
         except Rejected as rejection:
             queue = next((queue for queue in (queues[rejection.role], *queues.values()) if len(queue) > 1), None)
             if queue is None:
-                advice = SMALLER_DETECTOR if run.has_detector and prefilter == DETECTOR else SMALLER
+                advice = SMALLER_DETECTOR if _has_detector(run) and prefilter == DETECTOR else SMALLER
                 raise CheckError(
                     f"no bundle was written: {rejection}. {advice}; --limit raises a limit for a larger unit"
                 ) from rejection
@@ -41,14 +43,20 @@ def export_run(run: FrozenRun, name: str | None, limits: Costs, *, keep_float: b
             del queue[0]
 
 
+def _has_detector(run: FrozenRun) -> bool:
+    return run.has_detector or run.is_improvement
+
+
 def _plan(run: FrozenRun, prefilter: str, classifier: str) -> Plan:
+    if run.is_improvement:
+        return improved_plan(ImprovedDetector.load(run.detector_folder()), run.rows(DETECTOR_ROWS))
     if run.has_detector and prefilter == DETECTOR:
         return detector_plan(FittedDetector.load(run.detector_folder()), run.rows(DETECTOR_ROWS))
     return study_plan(run, prefilter, classifier)
 
 
 def _named(run: FrozenRun, name: str) -> dict[str, list[str]]:
-    held = list(dict.fromkeys([DETECTOR] * run.has_detector + run.ranked(BINARY)))
+    held = list(dict.fromkeys([DETECTOR] * _has_detector(run) + run.ranked(BINARY)))
     if name not in held:
         raise InputError(f"{run.folder}: holds no model named {name!r}; it has {', '.join(held) or 'none'}")
     if not _loadable(name):

@@ -10,7 +10,7 @@ from roadwatch.models.session import INPUT
 from roadwatch_export.stored.model import Scaling
 from roadwatch_export.trees.ensemble import LEAF, Trees
 
-Link = Literal["sigmoid", "softmax", "exp2", "rest and exp2", "benign or softmax", "votes"]
+Link = Literal["sigmoid", "softmax", "exp2", "rest and exp2", "benign or softmax", "votes", "none"]
 Operand = str | NDArray[Any]  # a value's name, or a constant
 
 SCALED = "scaled"
@@ -106,6 +106,8 @@ def anomaly_graph(isolation_forest: Trees, width: int) -> bytes:
 
 def _link(graph: Builder, link: Link, margins: str, outputs: int) -> str:
     match link:
+        case "none":
+            return margins
         case "sigmoid" | "softmax":
             return graph.add(link.capitalize(), margins)
         case "exp2":

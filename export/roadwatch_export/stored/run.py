@@ -17,6 +17,7 @@ FROZEN, FROZEN_FORMAT = "frozen.json", 1
 VALIDATION, CALIBRATION = "validation", "calibration"
 DETECTOR_ROWS = "detector"  # a sample of its training rows
 HASHED = ("models", "rows")
+IMPROVED = "improved"  # the detector of `train --from`
 DETECTOR = "xgboost"  # on captures, this name also brings the deployed prefilter, classifier and anomaly model
 
 
@@ -62,6 +63,10 @@ class FrozenRun:
     def has_detector(self) -> bool:
         return f"models/{DETECTOR}/model.json" in self.facts["files"]
 
+    @property
+    def is_improvement(self) -> bool:
+        return f"models/{IMPROVED}/model.json" in self.facts["files"]
+
     def has_model(self, name: str, task: str) -> bool:
         return f"models/{name}/{task}/model.json" in self.facts["files"]
 
@@ -78,8 +83,9 @@ class FrozenRun:
         return [name for name in _hashable(self.folder) if name not in self.facts["files"]]
 
     def detector_folder(self) -> Path:
-        self._verify(f"models/{DETECTOR}/", "detector")
-        return self.folder / "models" / DETECTOR
+        name = IMPROVED if self.is_improvement else DETECTOR
+        self._verify(f"models/{name}/", "detector")
+        return self.folder / "models" / name
 
     def model(self, name: str, task: str) -> StoredModel:
         self._verify(f"models/{name}/{task}/", f"{task} {name} model")

@@ -52,6 +52,26 @@ class Trees(NamedTuple):
         votes = None if self.votes is None else self.votes[kept]
         return self._replace(nodes=nodes, roots=np.searchsorted(kept, self.roots), votes=votes)
 
+    def margins(self, rows: Values) -> Values:
+        """Slow but plain, to hold a graph to."""
+        margins, every = np.tile(self.base, (len(rows), 1)), np.arange(len(rows))
+        features, thresholds, left, right = (self.nodes[name] for name in ("feature", "threshold", "left", "right"))
+        for root, output in zip(self.roots, self.outputs, strict=True):
+            at = np.full(len(rows), root)
+            while (is_split := features[at] != LEAF).any():
+                at = np.where(is_split, np.where(rows[every, features[at]] <= thresholds[at], left[at], right[at]), at)
+            margins[:, output] += self.nodes["value"][at]
+        return margins
+
+    def plus(self, more: "Trees", output: int) -> "Trees":
+        """With the trees of an ensemble of one output added to this output."""
+        nodes, base = more.nodes.copy(), self.base.copy()
+        nodes["left"] += len(self.nodes)
+        nodes["right"] += len(self.nodes)
+        base[output] += more.base[0]
+        roots, outputs = more.roots + len(self.nodes), np.full(len(more.roots), output)
+        return Trees(np.append(self.nodes, nodes), np.append(self.roots, roots), np.append(self.outputs, outputs), base)
+
     def save(self, path: Path) -> None:
         np.savez_compressed(path, **{name: array for name, array in self._asdict().items() if array is not None})
 

@@ -1,10 +1,12 @@
 import argparse
 import shlex
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 
 from roadwatch.base.text import printable
 from roadwatch.errors import CheckError, InputError
+from roadwatch_train.commands.arguments import bundle_path
 from roadwatch_train.workers.options import add_worker_options, between, limit_threads
 
 # Spelt out, and the rest imported only in `run`, so that --help loads no numerical library.
@@ -12,6 +14,7 @@ MODELS = "tree", "forest", "xgboost", "lightgbm", "logistic", "knn", "cnn", "iso
 PRESETS = "study1", "study2", "study3"
 IMBALANCE = "weights", "smote", "both", "none"
 LEAST_ROWS = 100
+FROM_OPTIONS = {"data", "out", "overwrite", "seed", "start", "false_alarms_per_day", "jobs", "cluster", "no_cache"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +45,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "and fewer for the slow models",
     )
     add("--seed", type=between(0, 2**31 - 1), default=0, metavar="N", help="default: %(default)s")
+    add = parser.add_argument_group("improving a bundle").add_argument
+    add(
+        "--from",
+        dest="start",
+        type=bundle_path,
+        metavar="BUNDLE",
+        help="keep what this bundle knows, and learn from the captures too; `default` is the packaged one",
+    )
+    add(
+        "--false-alarms-per-day",
+        type=_rate,
+        metavar="N",
+        help="the most that the result may raise on the ordinary captures",
+    )
     parser.add_argument_group("captures").add_argument(
         "--set-aside",
         type=Path,
@@ -63,7 +80,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     limit_threads(args.jobs)
+    if args.start:
+        return _from_bundle(args)
+    if args.false_alarms_per_day is not None:
+        raise InputError("--false-alarms-per-day needs --from")
     return _from_nothing(args)
+
+
+def _from_bundle(args: argparse.Namespace) -> int:
+    from roadwatch.models.bundle import read_bundle
+    from roadwatch_train.data.captures.sets import read_captures
+    from roadwatch_train.improve.pipeline import Request
+    from roadwatch_train.run.executors import executors_for
+    from roadwatch_train.run.folder import REPORT, new_run
+    from roadwatch_train.run.improvement import train_from
+
+    configure(plain := argparse.ArgumentParser())
+    for name, default in vars(plain.parse_args(["DATA", "--out", "RUN"])).items():
+        if name not in FROM_OPTIONS and getattr(args, name) != default:
+            raise InputError(f"--{name.replace('_', '-')} does not go with --from, which improves the detector alone")
+    content, captures = read_bundle(args.start), read_captures(args.data)
+    request = Request(content, str(args.start), captures, args.seed, args.false_alarms_per_day)
+    with new_run(args.out, overwrite=args.overwrite) as draft:
+        train_from(request, draft, executors_for(args))
+    print(f"Wrote {printable(str(args.out / REPORT))}.", _next_step(args.out))
+    return 0
 
 
 def _from_nothing(args: argparse.Namespace) -> int:
@@ -88,12 +129,23 @@ def _from_nothing(args: argparse.Namespace) -> int:
         results = train(args.data, options, draft, executors_for(args))
     print(summary(results))
     written = args.out / (REPORT if (args.out / REPORT).is_file() else RESULTS)
-    export = f"Next: roadwatch export {printable(shlex.quote(str(args.out)))} --out BUNDLE"
+    export = _next_step(args.out)
     obstacle = None if results["detector"] else results["study"]["obstacle"]
     print(f"Wrote {printable(str(written))}.", f"This run gives no bundle: {obstacle}." if obstacle else export)
     if failed := [failure["step"] for failure in results["failures"]]:
         raise CheckError(f"the run was written without these steps, which failed: {'; '.join(failed)}")
     return 0
+
+
+def _next_step(out: Path) -> str:
+    return f"Next: roadwatch export {printable(shlex.quote(str(out)))} --out BUNDLE"
+
+
+def _rate(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) < float("inf"):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of 0 or more")
 
 
 def _some_of(known: Collection[str]) -> Callable[[str], tuple[str, ...]]:

@@ -1,6 +1,6 @@
 """Fits the prefilter, the classifier and the anomaly model to examples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -79,7 +79,7 @@ class _Rows(NamedTuple):
         columns = columns_of(self.settings.features) if columns is None else columns
         parameters = trees | {"seed": self.settings.seed, "nthread": 1}
         if "num_class" not in trees:
-            parameters["monotone_constraints"] = tuple(int(without_span(FEATURE_NAMES[at]) in RISING) for at in columns)
+            parameters["monotone_constraints"] = rising(columns)
         inputs, rounds = self.values[chosen].take(columns, axis=1), parameters.pop("rounds")
         return boost(parameters, rounds, inputs, targets[chosen], self.weights[chosen])
 
@@ -141,6 +141,11 @@ def fit(examples: Sequence[Example], settings: DetectorSettings, provenance: dic
         usual=usual_values(ordinary, settings.features, _rounded) | _usual_on_the_radio(examples, settings.features),
         provenance=provenance,
     )
+
+
+def rising(columns: Iterable[int]) -> tuple[int, ...]:
+    """XGBoost's monotone constraints for these columns of the meter."""
+    return tuple(int(without_span(FEATURE_NAMES[at]) in RISING) for at in columns)
 
 
 def without_span(feature: str) -> str:

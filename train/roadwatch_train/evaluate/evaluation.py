@@ -16,6 +16,7 @@ from roadwatch_train.data.captures.labels import Capture
 from roadwatch_train.data.captures.traffic import packet_batches
 from roadwatch_train.evaluate.intervals import poisson, wilson
 from roadwatch_train.evaluate.matching import Finding, Observed, Outcome, match_incidents
+from roadwatch_train.workers.files import local_copy
 
 DAY = 86_400
 LONGEST_GAP = 3600 * SECOND  # a longer one is a jump of the clock, or a pause in capturing
@@ -23,7 +24,7 @@ LONG, QUIET = 3600, 1  # seconds observed, and packets a second
 
 
 def evaluate_capture(bundle: Bundle, capture: Capture) -> Outcome:
-    return evaluate_packets(bundle, capture, packet_batches(capture.path))
+    return evaluate_packets(bundle, capture, packet_batches(local_copy(capture.path)))
 
 
 def evaluate_packets(bundle: Bundle, capture: Capture, batches: Iterable[Packets]) -> Outcome:

@@ -14,6 +14,7 @@ from roadwatch_train.data.captures.traffic import packet_batches
 from roadwatch_train.evaluate.evaluation import replay
 from roadwatch_train.evaluate.matching import Observed, Outcome, Reported, incidents_of, outcome_of
 from roadwatch_train.workers.cache import Cache
+from roadwatch_train.workers.files import local_copy
 
 
 @lru_cache(maxsize=2)
@@ -34,5 +35,5 @@ def evaluate_captures(content: bytes, captures: Sequence[Capture], executor: Exe
 
 
 def _replayed(content: bytes, path: Path) -> bytes:
-    alerts, observed = replay(loaded(content), packet_batches(path))
+    alerts, observed = replay(loaded(content), packet_batches(local_copy(path)))
     return json.dumps([astuple(observed), *map(astuple, incidents_of(alerts))]).encode()

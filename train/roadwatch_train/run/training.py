@@ -2,12 +2,10 @@
 
 import json
 import logging
-import platform
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from importlib.metadata import distributions
 from pathlib import Path
 
 from roadwatch.errors import InputError
@@ -29,19 +27,15 @@ from roadwatch_train.report.page import render_report
 from roadwatch_train.run.blind_spots import measure_blind_spots
 from roadwatch_train.run.executors import Executors
 from roadwatch_train.run.folder import MODEL_CARD, REPORT, RESULTS
+from roadwatch_train.run.results import first_results
 from roadwatch_train.study.capture_rows import dataset_of
 from roadwatch_train.study.models.families import missing_library
 from roadwatch_train.study.pipeline import run_study
 from roadwatch_train.study.protocol.experiment import Experiment
 from roadwatch_train.study.protocol.presets import PRESETS, Protocol
 
-RESULTS_FORMAT = 1
 CAPTURE_ROWS = 15_000  # keeps the row-level comparison quick; the detector itself is fitted to all rows
 SLOW_TO_REFIT = ("cnn",)
-LIBRARIES = {
-    *("roadwatch", "numpy", "polars", "scikit-learn", "scipy", "xgboost", "xgboost-cpu", "lightgbm"),
-    *("imbalanced-learn", "shap", "keras", "tensorflow", "tensorflow-cpu"),
-}
 
 log = logging.getLogger("roadwatch")
 
@@ -65,8 +59,7 @@ def train(paths: Sequence[Path], options: Options, folder: Path, executors: Exec
         log.warning("%s is skipped: %s", name, why)
     options = replace(options, protocol=replace(asked, models=tuple(one for one in asked.models if one not in skipped)))
 
-    results: Json = {"format": RESULTS_FORMAT, "seed": asked.seed, "versions": _versions(), "skipped": skipped}
-    results |= {"data": None, "detector": None, "study": None, "comparisons": {}, "failures": []}
+    results = first_results(asked.seed) | {"skipped": skipped}
     label_files = _label_files(paths)
     on_data = _on_captures if label_files else _on_tables
     results |= on_data(label_files or paths, options, folder, executors)
@@ -162,10 +155,3 @@ def _describe(data: Dataset) -> Json:
     days = data.context["day"].unique().sort().to_list() if "day" in data.context.columns else []
     rows = {"rows": len(data.labels), "classes": data.counts(slice(None)), "days": days}
     return {"source": data.source, **rows, "files": data.files, "audit": data.audit.entries}
-
-
-def _versions() -> dict[str, str]:
-    installed = {package.name.lower().replace("_", "-"): package.version for package in distributions()}
-    return {"python": platform.python_version()} | {
-        name: installed[name] for name in sorted(LIBRARIES & set(installed))
-    }

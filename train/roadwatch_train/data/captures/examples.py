@@ -86,7 +86,7 @@ def _examples_of(capture: Capture, others: Sequence[Capture], rules: FlowRules, 
     random = np.random.default_rng([seed, zlib.crc32(capture.name.encode())])
     original = load_traffic(capture)
     arrays: list[NDArray[Any]] = []
-    for traffic in variations(capture, original, others, random) if len(original.packets) else ():
+    for traffic in _variations(capture, original, others, random) if len(original.packets) else ():
         rows = meter_rows(traffic.packets, rules)
         labels = label_rows(rows, traffic)
         keep = thin(rows.values, labels, random)
@@ -114,7 +114,7 @@ def meter_rows(packets: Packets, rules: FlowRules) -> Rows:
     return join_rows(batches)
 
 
-def variations(
+def _variations(
     capture: Capture, traffic: Traffic, others: Sequence[Capture], random: np.random.Generator
 ) -> Iterator[Traffic]:
     def sometimes(share: float) -> bool:
@@ -178,7 +178,9 @@ def _pick(captures: Sequence[Capture], random: np.random.Generator) -> Traffic |
     return traffic if traffic and len(traffic.packets) else None
 
 
-def thin(values: Values, labels: NDArray[np.object_], random: np.random.Generator) -> NDArray[np.intp]:
+def thin(
+    values: Values, labels: NDArray[np.object_], random: np.random.Generator, most_benign: int = ROWS_PER_BENIGN
+) -> NDArray[np.intp]:
     """Take rows from each group of alike ones in turn, so that rare moments and an attack's onset are kept."""
     kept = [np.zeros(0, np.intp)]
     for label in sorted(set(labels) - {UNSURE}):
@@ -188,5 +190,5 @@ def thin(values: Values, labels: NDArray[np.object_], random: np.random.Generato
         by_group = np.argsort(groups, kind="stable")
         turn = np.empty(len(rows), np.intp)
         turn[by_group] = np.arange(len(rows)) - np.searchsorted(groups[by_group], groups[by_group])
-        kept.append(rows[np.argsort(turn, kind="stable")[: ROWS_PER_BENIGN if label == BENIGN else ROWS_PER_ATTACK]])
+        kept.append(rows[np.argsort(turn, kind="stable")[: most_benign if label == BENIGN else ROWS_PER_ATTACK]])
     return np.concatenate(kept)

@@ -38,7 +38,7 @@ class Traffic:
 
 def packet_batches(path: Path) -> Iterator[Packets]:
     """Each is valid until the next is drawn."""
-    return map(Decoder().decode, read_frames([local_copy(path)]))
+    return map(Decoder().decode, read_frames([path]))
 
 
 def read_packets(path: Path) -> Packets:
@@ -47,7 +47,7 @@ def read_packets(path: Path) -> Packets:
 
 
 def load_traffic(capture: Capture) -> Traffic:
-    return Traffic(read_packets(capture.path), capture.attacks, frozenset([capture.network]))
+    return Traffic(read_packets(local_copy(capture.path)), capture.attacks, frozenset([capture.network]))
 
 
 def within(addresses: NDArray[np.void], prefixes: tuple[Prefix, ...]) -> NDArray[np.bool_]:
