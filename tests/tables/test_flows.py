@@ -1,13 +1,19 @@
 import csv
+import gzip
 
+import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scapy.layers.inet import ICMP, IP, TCP, UDP
+from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
+from scapy.utils import wrpcap
 
 from roadwatch.api import flows
 from roadwatch.cli import main
+from roadwatch.tables.cells import feature_cells
 from support.captures import write_pcap
 from support.shared_data import DATA, needs_shared
 
@@ -87,3 +93,67 @@ def test_the_capture_is_never_overwritten(tmp_path):
     before = capture.read_bytes()
     assert main(["flows", str(capture), "--out", str(capture)]) == 2
     assert capture.read_bytes() == before
+
+
+def test_cells_are_what_python_would_write():
+    random = np.random.default_rng(0)
+    edges = np.float32(10) ** np.arange(-6, 11, dtype=np.float32)
+    values = np.concatenate(
+        [
+            random.integers(2**32, size=20_000, dtype=np.uint32).view(np.float32),
+            np.exp(random.uniform(-11, 22, 40_000)).astype(np.float32),
+            random.integers(1, 2**24, 20_000).astype(np.float32) / 1024,  # some lie halfway between two texts
+            *(np.nextafter(edges, np.float32(toward)) for toward in (0, np.inf)),
+            np.array([*edges, 0, -0.0, np.inf], np.float32),
+        ]
+    )
+    values = values[~np.isnan(values)]
+    assert feature_cells(values[:, None]) == [f",{value:.9g}" for value in values.tolist()]
+
+
+@pytest.fixture
+def capture(tmp_path):
+    """A probe, a flow of the same hosts a minute later, a bystander's, and one in IPv6."""
+    probe = LINK / IP(src="192.0.2.1", dst="192.0.2.2") / TCP()
+    frames = [
+        probe,
+        LINK / IP(src="192.0.2.3", dst="192.0.2.2") / TCP(),
+        LINK / IPv6(src="2001:db8::1", dst="::2") / UDP(),
+    ]
+    frames.append(LINK / IP(src="192.0.2.1", dst="192.0.2.2") / TCP(dport=22))
+    for frame, time in zip(frames, (100, 101, 102, 160), strict=True):
+        frame.time = 1_700_000_000 + time
+    wrpcap(str(tmp_path / "a.pcap"), frames)
+    return tmp_path / "a.pcap"
+
+
+def test_the_name_chooses_the_form_and_each_form_is_replaced_only_by_rows(capture, tmp_path):
+    plain, packed, parquet = (tmp_path / f"flows.{suffix}" for suffix in ("csv", "csv.gz", "parquet"))
+    for out in (plain, packed, parquet) * 2:
+        assert main(["flows", str(capture), "--out", str(out)]) == 0
+        assert main(["flows", str(write_pcap(tmp_path / "empty.pcap", [])), "--out", str(out)]) == 2
+    assert gzip.decompress(packed.read_bytes()) == plain.read_bytes()
+    frame = pl.read_parquet(parquet)
+    assert frame.equals(pl.read_csv(plain, schema=frame.schema))
+    assert "2001:db8::1" in frame["src_ip"]
+    pl.DataFrame({"mine": [1]}).write_parquet(parquet)
+    assert main(["flows", str(capture), "--out", str(parquet)]) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "required", "written"),
+    [("port scan", "yes", "Port Scan"), ('"=a,b"', "yes", "'=a,b"), ("Port Scan", "no", "")],
+)
+def test_labels_mark_the_flows_between_an_attacks_hosts_while_it_runs(
+    capture, tmp_path, caplog, name, required, written
+):
+    labels, out = tmp_path / "labels.csv", tmp_path / "flows.csv"
+    labels.write_text(
+        f"file,class,attacker,victim,end,required\na.pcap,{name},192.0.2.1,192.0.2.2,1700000130,{required}"
+    )
+    for files in ([], [str(capture)]):
+        assert main(["flows", *files, "--labels", str(labels), "--out", str(out)]) == 0
+        rows = sorted(csv.DictReader(out.read_text().splitlines()), key=lambda row: row["start"])
+        assert [row["label"] for row in rows] == [written, "Benign", "Benign", "Benign"]
+    assert main(["flows", "other.pcap", "--labels", str(labels), "--out", str(out)]) == 2
+    assert "other.pcap: is not listed in" in caplog.text

@@ -1,25 +1,27 @@
 import argparse
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
 
-from roadwatch.base.file_kinds import FileKind, starts_with
 from roadwatch.capture.files import read_frames
 from roadwatch.errors import InputError
-from roadwatch.meter.dialects import features_for
 from roadwatch.meter.settings import DIALECTS, NATIVE, FlowRules
-from roadwatch.tables.flows import LEADING_COLUMNS, columns_for, finished_flows
-from roadwatch.tables.rows import MAX_ROW_CHARACTERS
-
-# No field can hold a comma. Nine digits give back the same float32.
-LEADING_CELLS, FEATURE_CELL = "%s,%d,%s,%d,%s,%.6f,%d,%d,%d,%d", ",%.9g"
-TABLE_FILE = FileKind("a table that `flows` wrote", starts_with(",".join(LEADING_COLUMNS).encode()))
+from roadwatch.tables.flows import columns_for, flow_batches
+from roadwatch.tables.writer import LABEL_COLUMN, TABLE_FILE, Flows, has_rows, write_csv, write_table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="pcap or pcapng, gzipped or not; - is standard input")
-    parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="the CSV; - is standard output")
-    parser.add_argument(
+    add = parser.add_argument
+    add("files", nargs="*", metavar="FILE", help="pcap or pcapng, gzipped or not; - is standard input")
+    add(
+        "--out",
+        required=True,
+        type=Path,
+        metavar="FILE",
+        help="CSV, or by its name .gz or .parquet; - is standard output",
+    )
+    add("--labels", type=Path, metavar="LABELS", help="a labels.csv, to label each row; with no FILE, all its captures")
+    add(
         "--dialect",
         choices=DIALECTS,
         default=NATIVE,
@@ -28,27 +30,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if not (args.files or args.labels):
+        raise InputError("name a capture, or a labels.csv with --labels")
     rules = FlowRules(dialect=args.dialect)
+    columns = [*columns_for(rules), *([LABEL_COLUMN] if args.labels else [])]
+    batches = _labelled(args.labels, args.files, rules) if args.labels else _unlabelled(args.files, rules)
     if str(args.out) == "-":
-        _write(args.files, rules, sys.stdout)
+        write_csv(sys.stdout, columns, batches)
         return 0
     with TABLE_FILE.replacing(args.out) as draft:
-        with draft.open("w") as out:
-            _write(args.files, rules, out)
-        if _has_rows(args.out) and not _has_rows(draft):
+        write_table(draft, args.out, columns, batches)
+        if has_rows(args.out) and not has_rows(draft):
             raise InputError(f"{args.out}: is not replaced, because no flows were found")
     return 0
 
 
-def _has_rows(table: Path) -> bool:
-    if not table.is_file():
-        return False
-    with table.open("rb") as file:
-        return b"\n" in file.read(MAX_ROW_CHARACTERS).rstrip()
+def _unlabelled(files: list[str], rules: FlowRules) -> Iterator[Flows]:
+    return map(Flows, flow_batches(read_frames(files, progress=True), rules))
 
 
-def _write(files: list[str], rules: FlowRules, out: TextIO) -> None:
-    rows = finished_flows(read_frames(files, progress=True), rules)
-    line = LEADING_CELLS + FEATURE_CELL * len(features_for(rules)) + "\n"
-    out.write(",".join(columns_for(rules)) + "\n")
-    out.writelines(line % row for row in rows)
+def _labelled(labels: Path, files: list[str], rules: FlowRules) -> Iterator[Flows]:
+    """By an entry point, since labels belong to the workstation."""
+    from importlib.metadata import entry_points
+
+    if not (found := entry_points(group="roadwatch.labels", name="flows")):
+        raise InputError("--labels needs roadwatch to be installed again: run `pip install .` in its checkout")
+    batches: Iterator[Flows] = next(iter(found)).load()(labels, [Path(file) for file in files], rules)
+    return batches

@@ -34,6 +34,11 @@ def frames(path: Path) -> "Iterator[pl.DataFrame]":
         yield from table.collect_batches(chunk_size=BATCH_ROWS)
 
 
+def first_row(path: Path) -> "pl.DataFrame":
+    with _reading(path) as table:
+        return table.head(1).collect()
+
+
 @contextmanager
 def _reading(path: Path) -> "Iterator[pl.LazyFrame]":
     require_polars()

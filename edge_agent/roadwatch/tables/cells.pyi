@@ -1,0 +1,3 @@
+from roadwatch.meter.batch import Values
+
+def feature_cells(values: Values) -> list[str]: ...
