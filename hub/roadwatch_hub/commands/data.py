@@ -7,6 +7,7 @@ from roadwatch.base.text import printable
 from roadwatch.errors import InputError
 from roadwatch_hub import folder
 from roadwatch_hub.accounts import audit
+from roadwatch_hub.demo.folder import refuse_demo
 from roadwatch_hub.hub import SQLITE_FILE, Hub
 from roadwatch_hub.ingest.files import eve_files, import_files
 from roadwatch_hub.settings import FILE_NAME, load_settings
@@ -21,6 +22,7 @@ def existing_hub(data: Path) -> Hub:
 
 
 def import_eve(args: argparse.Namespace) -> None:
+    refuse_demo(args.data)
     files = eve_files(args.files)
     tally = import_files(folder.open_hub(args.data), files)
     print(f"Alerts: {tally.taken['alert']:,}, of which {tally.new_alerts:,} new")
@@ -41,5 +43,6 @@ def back_up(args: argparse.Namespace) -> None:
 
 
 def restore(args: argparse.Namespace) -> None:
+    refuse_demo(args.data)
     folder.restore(args.data, args.file, replace=args.replace)
     print(printable(f"Restored. Passwords and tokens are as they were, and {args.data / folder.TOKEN_FILE} is new."))

@@ -1,7 +1,6 @@
 """`roadwatch hub` with no action."""
 
 import argparse
-import importlib
 import logging
 import shlex
 import sys
@@ -15,6 +14,8 @@ from roadwatch.errors import InputError
 from roadwatch_hub import server
 from roadwatch_hub.accounts import audit, tokens, users
 from roadwatch_hub.api.score import bundle_at
+from roadwatch_hub.demo.folder import refuse_demo
+from roadwatch_hub.demo.start import open_demo
 from roadwatch_hub.folder import first_admin, open_hub, sole_use
 from roadwatch_hub.hub import Hub
 from roadwatch_hub.settings import FILE_NAME, Broker, Settings, Webhook, load_settings
@@ -29,8 +30,9 @@ def serve(args: argparse.Namespace) -> None:
     with sole_use(args.data), server.bound_socket(settings.web) as listener:
         settings = replace(settings, web=replace(settings.web, port=listener.getsockname()[1]))
         if args.demo:
-            hub = importlib.import_module("roadwatch_hub.demo").open_demo(args.data, settings)
+            hub = open_demo(args.data, settings)
         else:
+            refuse_demo(args.data)
             hub = open_hub(args.data, settings)
         server.serve(hub, listener, lambda: _welcome(hub, args))
 
