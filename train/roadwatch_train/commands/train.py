@@ -7,6 +7,7 @@ from pathlib import Path
 from roadwatch.base.text import printable
 from roadwatch.errors import CheckError, InputError
 from roadwatch_train.commands.arguments import bundle_path
+from roadwatch_train.data.tables.options import add_table_options, reading_of
 from roadwatch_train.workers.options import add_worker_options, between, limit_threads
 
 # Spelt out, and the rest imported only in `run`, so that --help loads no numerical library.
@@ -19,7 +20,7 @@ FROM_OPTIONS = {"data", "out", "overwrite", "seed", "start", "false_alarms_per_d
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", nargs="+", type=Path, metavar="DATA", help="a labels.csv, or flow tables: CSV, gzip, Parquet, folders")
+    add("data", nargs="+", type=Path, metavar="DATA", help="a labels.csv, or tables: CSV, gzip, Parquet, folders")
     add("--out", required=True, type=Path, metavar="RUN", help="a new folder for the run")
     add("--overwrite", action="store_true", help="replace a finished run in that folder")
     add(
@@ -41,9 +42,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--max-rows",
         type=between(LEAST_ROWS, 10**12),
         metavar="N",
-        help="training rows for every model; default: all of a table or a sample of captures' rows, "
-        "and fewer for the slow models",
+        help="training rows for every model; default: all of a table that fits in memory, "
+        "or a sample of captures' rows, and fewer for the slow models",
     )
+    add("--explain-all", action="store_true", help="SHAP values for every test row, even of the slow models")
     add("--seed", type=between(0, 2**31 - 1), default=0, metavar="N", help="default: %(default)s")
     add = parser.add_argument_group("improving a bundle").add_argument
     add(
@@ -65,16 +67,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="networks, one a line, whose cross-validated results are also given by themselves",
     )
-    add = parser.add_argument_group("flow tables").add_argument
-    add(
-        "--all-columns",
-        action="store_true",
-        help="also use columns that the meter lacks; such models cannot be deployed",
-    )
-    add("--windows", action="store_true", help="derive per-source window features; for complete tables only")
-    add("--label-column", metavar="NAME", help="default: Label or Class")
-    add("--benign-label", metavar="TEXT", help="default: Benign or Normal")
-    add("--ignore-clock", action="store_true", help="split as if the table had no times")
+    add_table_options(parser, training=True)
     add_worker_options(parser)
 
 
@@ -89,7 +82,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _from_bundle(args: argparse.Namespace) -> int:
     from roadwatch.models.bundle import read_bundle
-    from roadwatch_train.data.captures.sets import read_captures
+    from roadwatch_train.data.captures.label_check import check_labels
+    from roadwatch_train.data.captures.labels import label_files, read_labels
     from roadwatch_train.improve.pipeline import Request
     from roadwatch_train.run.executors import executors_for
     from roadwatch_train.run.folder import REPORT, new_run
@@ -99,7 +93,10 @@ def _from_bundle(args: argparse.Namespace) -> int:
     for name, default in vars(plain.parse_args(["DATA", "--out", "RUN"])).items():
         if name not in FROM_OPTIONS and getattr(args, name) != default:
             raise InputError(f"--{name.replace('_', '-')} does not go with --from, which improves the detector alone")
-    content, captures = read_bundle(args.start), read_captures(args.data)
+    if not (listing := label_files(args.data)):
+        raise InputError(f"{args.data[0]}: is no labels.csv; --from learns from the captures that one lists")
+    content, captures = read_bundle(args.start), [capture for path in listing for capture in read_labels(path)]
+    check_labels(captures, refuse=True)
     request = Request(content, str(args.start), captures, args.seed, args.false_alarms_per_day)
     with new_run(args.out, overwrite=args.overwrite) as draft:
         train_from(request, draft, executors_for(args))
@@ -108,7 +105,6 @@ def _from_bundle(args: argparse.Namespace) -> int:
 
 
 def _from_nothing(args: argparse.Namespace) -> int:
-    from roadwatch_train.data.tables.reading import Reading
     from roadwatch_train.report.terminal import summary
     from roadwatch_train.run.executors import executors_for
     from roadwatch_train.run.folder import REPORT, RESULTS, new_run
@@ -116,13 +112,18 @@ def _from_nothing(args: argparse.Namespace) -> int:
     from roadwatch_train.study.protocol.presets import Protocol, with_unmetered
 
     protocol = Protocol(
-        models=args.models, imbalance=args.imbalance, max_rows=args.max_rows, capped=not args.max_rows, seed=args.seed
+        models=args.models,
+        imbalance=args.imbalance,
+        max_rows=args.max_rows,
+        capped=not args.max_rows,
+        explain_all=args.explain_all,
+        seed=args.seed,
     )
     options = Options(
         protocol=with_unmetered(protocol) if args.all_columns else protocol,
         presets=args.presets and tuple(name for name in args.presets if name != "none"),
         windows=args.windows,
-        reading=Reading(args.label_column, args.benign_label, args.ignore_clock),
+        reading=reading_of(args),
         set_aside=_networks_in(args.set_aside) if args.set_aside else frozenset(),
     )
     with new_run(args.out, overwrite=args.overwrite) as draft:
@@ -130,7 +131,7 @@ def _from_nothing(args: argparse.Namespace) -> int:
     print(summary(results))
     written = args.out / (REPORT if (args.out / REPORT).is_file() else RESULTS)
     export = _next_step(args.out)
-    obstacle = None if results["detector"] else results["study"]["obstacle"]
+    obstacle = None if results["detector"] or results["study"]["scores_tables"] else results["study"]["obstacle"]
     print(f"Wrote {printable(str(written))}.", f"This run gives no bundle: {obstacle}." if obstacle else export)
     if failed := [failure["step"] for failure in results["failures"]]:
         raise CheckError(f"the run was written without these steps, which failed: {'; '.join(failed)}")

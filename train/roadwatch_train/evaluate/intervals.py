@@ -33,7 +33,12 @@ def poisson(events: int, exposure: float) -> dict[str, float] | None:
 def paired_shares(pairs: Sequence[tuple[int, int]]) -> dict[str, float]:
     """The first share of yes-or-no pairs less the second, with Agresti and Min's interval."""
     gained, lost = sum(first > second for first, second in pairs), sum(first < second for first, second in pairs)
-    value, total = (gained - lost) / len(pairs), len(pairs) + 2
+    return paired_difference(gained, lost, len(pairs))
+
+
+def paired_difference(gained: int, lost: int, pairs: int) -> dict[str, float]:
+    """The same, from the numbers of pairs in which only the first, and only the second, is yes."""
+    value, total = (gained - lost) / pairs, pairs + 2
     centre, half = (gained - lost) / total, Z * (gained + lost + 1 - (gained - lost) ** 2 / total) ** 0.5 / total
     return {"value": value, "low": max(-1, min(value, centre - half)), "high": min(1, max(value, centre + half))}
 

@@ -58,7 +58,7 @@ def simulated_lessons(
 ) -> list[Lesson]:
     """Attacks are also laid over the user's traffic, so that no correction can learn to trust that network as such."""
     digest = hashlib.sha256(pack_arrays(backgrounds)).hexdigest()
-    keys = [("simulated lesson", loaded(content).id, draw, digest) for draw in draws]
+    keys = [("simulated lesson", loaded(content).id, draw, digest if draw.is_attack else None) for draw in draws]
     done = cache.map(executor, partial(_simulated_lesson, content, backgrounds), draws, keys, "Simulating")
     return [Lesson(*unpack_arrays(packed)) for packed in done]
 
@@ -75,7 +75,7 @@ def _own_lesson(content: bytes, seed: int, capture: Capture) -> bytes:
 def _simulated_lesson(content: bytes, backgrounds: Sequence[Packets], draw: Draw) -> bytes:
     bundle, random = loaded(content), np.random.default_rng([draw.seed, zlib.crc32(draw.scene.encode())])
     _, traffic = draw.made()
-    forms = _forms(traffic, backgrounds or simulated_backgrounds(), 1, random) if traffic.attacks else [traffic]
+    forms = _forms(traffic, backgrounds or simulated_backgrounds(), 1, random) if draw.is_attack else [traffic]
     lesson = _lesson_of(forms, bundle.manifest.rules, random)
     is_easy = (lesson.labels == BENIGN) & ~_is_near_miss(bundle, lesson.values)
     kept = ~is_easy | (random.random(len(is_easy)) * is_easy.sum() < SIMULATED_ORDINARY_ROWS)

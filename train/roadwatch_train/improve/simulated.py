@@ -24,6 +24,10 @@ class Draw(NamedTuple):
     scene: str
     seed: int
 
+    @property
+    def is_attack(self) -> bool:
+        return ".attacks." in SCENES[self.scene].fill.__module__
+
     def made(self) -> tuple[Capture, Traffic]:
         with TemporaryDirectory(prefix="roadwatch-") as folder:
             (capture,) = read_labels(simulate(Path(folder), seed=self.seed, per_scene=1, scenes=[self.scene]))
@@ -36,7 +40,7 @@ def draws(first_seed: int, attacks: int, ordinary: int) -> list[Draw]:
     return [
         Draw(scene, first_seed + number)
         for scene in DEFAULT_SCENES
-        for number in range(attacks if ".attacks." in SCENES[scene].fill.__module__ else ordinary)
+        for number in range(attacks if Draw(scene, 0).is_attack else ordinary)
     ]
 
 

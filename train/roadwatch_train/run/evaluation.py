@@ -7,7 +7,8 @@ from typing import Any
 
 from roadwatch.errors import CheckError
 from roadwatch.models.bundle import DEFAULT_BUNDLE, Bundle, parse_bundle, read_bundle
-from roadwatch_train.data.captures.sets import read_captures
+from roadwatch_train.data.captures.label_check import check_labels
+from roadwatch_train.data.captures.labels import read_labels
 from roadwatch_train.evaluate.comparison import TITLES, compare, difference_table, measure_table
 from roadwatch_train.evaluate.evaluation import fingerprint, summarise
 from roadwatch_train.evaluate.matching import Outcome
@@ -25,7 +26,8 @@ def evaluate_labelled_captures(
     sources = [model or DEFAULT_BUNDLE, *([against] if against else [])]
     contents = list(map(read_bundle, sources))
     bundles = [parse_bundle(content, str(source)) for content, source in zip(contents, sources, strict=True)]
-    captures = read_captures(paths)
+    captures = [capture for path in paths for capture in read_labels(path)]
+    check_labels(captures, refuse=False)
     with executors.metering() as executor:
         outcomes = [_by_kind(evaluate_captures(content, captures, executor, executors.cache)) for content in contents]
     results, *others = map(_results, bundles, outcomes)

@@ -9,15 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from roadwatch.errors import InputError
-from roadwatch.tables.columns import standard_names
 from roadwatch_export.stored.run import DETECTOR, DETECTOR_ROWS, FROZEN, FrozenRun, sha256_of
 from roadwatch_train.data.captures.examples import make_examples
-from roadwatch_train.data.captures.labels import read_labels
+from roadwatch_train.data.captures.label_check import check_labels
+from roadwatch_train.data.captures.labels import label_files, read_labels
 from roadwatch_train.data.dataset import Dataset, Json, Role
-from roadwatch_train.data.tables.cleaning import clean
-from roadwatch_train.data.tables.dialects import is_header
-from roadwatch_train.data.tables.files import find_header
-from roadwatch_train.data.tables.reading import Reading, read_tables
+from roadwatch_train.data.tables.options import Reading
 from roadwatch_train.detector.crossval import as_exported, rows_to_check
 from roadwatch_train.detector.fitting import DetectorSettings
 from roadwatch_train.detector.model_card import model_card
@@ -27,12 +24,14 @@ from roadwatch_train.report.page import render_report
 from roadwatch_train.run.blind_spots import measure_blind_spots
 from roadwatch_train.run.executors import Executors
 from roadwatch_train.run.folder import MODEL_CARD, REPORT, RESULTS
+from roadwatch_train.run.held_out import measure_held_out
 from roadwatch_train.run.results import first_results
 from roadwatch_train.study.capture_rows import dataset_of
 from roadwatch_train.study.models.families import missing_library
 from roadwatch_train.study.pipeline import run_study
 from roadwatch_train.study.protocol.experiment import Experiment
 from roadwatch_train.study.protocol.presets import PRESETS, Protocol
+from roadwatch_train.study.table_rows import experiment_on
 
 CAPTURE_ROWS = 15_000  # keeps the row-level comparison quick; the detector itself is fitted to all rows
 SLOW_TO_REFIT = ("cnn",)
@@ -60,9 +59,9 @@ def train(paths: Sequence[Path], options: Options, folder: Path, executors: Exec
     options = replace(options, protocol=replace(asked, models=tuple(one for one in asked.models if one not in skipped)))
 
     results = first_results(asked.seed) | {"skipped": skipped}
-    label_files = _label_files(paths)
-    on_data = _on_captures if label_files else _on_tables
-    results |= on_data(label_files or paths, options, folder, executors)
+    listing = label_files(paths)
+    on_data = _on_captures if listing else _on_tables
+    results |= on_data(listing or paths, options, folder, executors)
     results |= {"frozen": sha256_of(folder / FROZEN), "seconds": time.monotonic() - began}
     stored = json.loads(json.dumps(results, allow_nan=False))  # the page can show nothing that results.json lacks
     with Progress(planned=0, failures=results["failures"]).step("the report"):
@@ -71,34 +70,21 @@ def train(paths: Sequence[Path], options: Options, folder: Path, executors: Exec
     return results
 
 
-def _label_files(paths: Sequence[Path]) -> list[Path]:
-    files = [path / "labels.csv" if (path / "labels.csv").is_file() else path for path in paths]
-    labels = [file for file in files if not file.is_dir() and find_header(file, _lists_captures)]
-    if labels and (tables := [file for file in files if file not in labels]):
-        raise InputError(f"{labels[0]} lists captures, but {tables[0]} does not; train on captures or on flow tables")
-    return list({file.resolve(): file for file in labels}.values())
-
-
-def _lists_captures(header: list[str]) -> bool:
-    return "file" in (cell.strip().casefold() for cell in header) and not is_header(standard_names(header))
-
-
 def _on_tables(paths: Sequence[Path], options: Options, folder: Path, executors: Executors) -> Json:
     if options.set_aside:
         raise InputError("--set-aside is for captures only")
-    log.info("reading the tables")
-    data = clean(read_tables(paths, options.reading), with_windows=options.windows)
-    log.info("%s: %s rows, %d classes", data.source["title"], f"{len(data.labels):,}", len(data.classes))
-    return _study(Experiment.prepare(data, options.protocol), options, folder, executors)
+    main = experiment_on(paths, options.reading, options.protocol, windows=options.windows)
+    return _study(main, options, folder, executors)
 
 
-def _on_captures(label_files: Sequence[Path], options: Options, folder: Path, executors: Executors) -> Json:
+def _on_captures(listing: Sequence[Path], options: Options, folder: Path, executors: Executors) -> Json:
     protocol = options.protocol
     if options.windows or Role.UNMETERED in protocol.roles or options.reading != Reading():
-        raise InputError("--windows, --all-columns, --ignore-clock and the label options are for flow tables only")
-    captures = [capture for path in label_files for capture in read_labels(path)]
+        raise InputError("--windows, --ignore-clock and the label and column options are for flow tables only")
+    captures = [capture for path in listing for capture in read_labels(path)]
     if unknown := sorted(options.set_aside - {capture.network for capture in captures if not capture.simulated}):
         raise InputError(f"--set-aside names the network {unknown[0]!r}, which no real capture is of")
+    check_labels(captures, refuse=True)
     settings = DetectorSettings(seed=protocol.seed)
     log.info("metering %d captures", len(captures))
     with executors.metering() as executor:
@@ -111,9 +97,11 @@ def _on_captures(label_files: Sequence[Path], options: Options, folder: Path, ex
         step = progress.step("the detector") if len(protocol.models) > 1 else nullcontext()
         with step, executors.detector() as executor:
             fitted, detector = train_detector(captures, examples, settings, executor, options.set_aside)
+            if not detector["cross_validation"]:
+                detector["held_out"] = measure_held_out(captures, settings, executors)
             log.info("measuring its blind spots")
             detector["blind_spots"] = measure_blind_spots(as_exported(fitted, examples), captures, settings.seed)
-            card = model_card(detector, label_files)
+            card = model_card(detector, listing)
             fitted.save(folder / "models" / DETECTOR)
             rows_to_check(examples, fitted).save(folder, DETECTOR_ROWS)
             (folder / MODEL_CARD).write_text(card, encoding="utf-8")
