@@ -10,6 +10,7 @@ import pytest
 from roadwatch.config.reader import parse_config
 from roadwatch.detector import Detector
 from roadwatch.events import Alert, Details, StatsEvent, stats_event
+from roadwatch.evidence.facts import Findings
 from roadwatch.models.bundle import load_bundle
 from roadwatch.outputs.marked_alert import marked_alert
 from roadwatch.service.steady_clock import SteadyClock
@@ -45,6 +46,7 @@ def test_events_have_the_fields_of_the_schema_and_no_others():
     )
     packets["tenant"][:100], packets["tunnel"]["kind"][:100] = 1 << 63, 2
     alerts = [*detector.feed_packets(packets), *detector.finish(), SteadyClock().mark(marked_alert("unit", "model", 0))]
+    Findings(0, {}, "eth0", [7], 0).add_to(alerts[0])
     sweeps = [(1000 * turn + host / 10, f"10.0.0.{host}") for turn in range(3) for host in range(40)]
     alerts += scored([row(seconds, "Ping Sweep", dst=host) for seconds, host in sweeps])
     assert [alert for alert in alerts if not fits(alert, Alert)] == []
