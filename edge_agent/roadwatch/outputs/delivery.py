@@ -17,7 +17,7 @@ from roadwatch.outputs.own_traffic import OwnTraffic
 from roadwatch.outputs.queues.output_queue import OutputQueue
 
 FIRST_RETRY, LAST_RETRY = 1.0, 30.0  # seconds
-KEEP_ALIVE_SECONDS = 1.0
+KEEP_ALIVE_SECONDS, BUSY_SECONDS = 1.0, 0.02
 RETRY_REFUSED_SECONDS = 300
 
 log = logging.getLogger(__name__)
@@ -55,6 +55,7 @@ class Destination:
     uses_host = False  # so it is created again when the unit's name changes
     open_means_working = False  # or only a delivery shows that a failure is over
     longest_pause: float | None = None  # between two tries, if it is not LAST_RETRY
+    busy_until = 0.0  # on the monotonic clock; till then `keep_alive` is called much more often
 
     def check(self) -> None:
         """Raise if the settings cannot work, without reaching out to the network."""
@@ -168,9 +169,10 @@ class DeliveryWorker:
             elif time.monotonic() >= self._retry_refused_at and self.queue.has_refused():
                 self.queue.retry_refused()
             else:
+                is_busy = time.monotonic() < destination.busy_until
                 with self.queue.changed:
                     if not self.queue.has_any() and not self._stopping:
-                        self.queue.changed.wait(KEEP_ALIVE_SECONDS)
+                        self.queue.changed.wait(BUSY_SECONDS if is_busy else KEEP_ALIVE_SECONDS)
                 destination.keep_alive()
 
     def _deliver(self, destination: Destination, lines: dict[int, str]) -> None:

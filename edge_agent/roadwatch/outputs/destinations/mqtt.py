@@ -43,6 +43,7 @@ PUBLISH_FRAMING = 10  # bytes at most, beside the topic and the payload
 # The reasons for hanging up that concern one message: not authorized, and a bad topic, size or payload.
 MESSAGE_FAULTS = {0x87, 0x90, 0x95, 0x99}
 HUB_SECONDS = 0.5  # given to the hub's messages at a time, so that no alert waits long behind them
+FOLLOW_UP_SECONDS = 3  # after a message from the hub, in which more is likely
 ALIVE = '{"event_type":"alive"}'
 
 log = logging.getLogger(__name__)
@@ -257,6 +258,7 @@ class MqttBroker(Destination):
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         if self._hub:
+            self.busy_until = time.monotonic() + FOLLOW_UP_SECONDS
             self._hub.hear(message.topic.removeprefix(self._topic("")), bytes(message.payload))
 
     def _on_publish(self, _client: Client, _data: Any, packet: int, reason: ReasonCode, _properties: Any) -> None:
