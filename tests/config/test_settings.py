@@ -87,10 +87,13 @@ def test_every_default_and_example_is_within_its_range():
     assert examples and all(parse_config(example.encode(), "page") != Config() for example in examples)
 
 
+ON_BY_DEFAULT = ["site", "evidence", "journal", "eve"]  # each keeps to the unit's own disk
+
+
 def test_by_default_nothing_listens_and_nothing_leaves():
     config = parse_config(SAMPLE.encode(), "sample")
     assert config == load_config() == parse_config(b"", "empty")
-    assert [name for name in SECTIONS if getattr(getattr(config, name), "enabled", False)] == ["journal", "eve"]
+    assert [name for name in SECTIONS if getattr(getattr(config, name), "enabled", False)] == ON_BY_DEFAULT
 
 
 def test_every_limit_can_be_configured_and_python_may_go_beyond_its_range():

@@ -26,6 +26,10 @@ CLOSING_SECONDS = 3
 log = logging.getLogger(__name__)
 
 
+def is_saved_at(look: int) -> bool:
+    return look in EARLY_SAVES or look % SAVE_EVERY == 0
+
+
 class SiteKeeper:
     def __init__(
         self, folder: Path | None, detector: Detector, calls: LoopCalls, send: Callable[[Any], object]
@@ -93,7 +97,7 @@ class SiteKeeper:
                 self._calls.ask(self.tell_hub)
             time.sleep(LOOK_SECONDS)
             looks += 1
-            if looks in EARLY_SAVES or looks % SAVE_EVERY == 0:
+            if is_saved_at(looks):
                 with self._writing, suppress(CheckError):
                     self._write(self._calls.ask(self._site.saved))
 

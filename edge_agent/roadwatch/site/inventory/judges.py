@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from roadwatch.decode.packet import SECOND
 from roadwatch.meter.batch import Subject
 from roadwatch.site.inventory.clock import HOUR, MINUTE, SiteClock
 from roadwatch.site.inventory.connections.judge import Connections
@@ -14,6 +15,7 @@ from roadwatch.site.inventory.servers import Servers
 from roadwatch.site.inventory.silences import Silences
 
 TEND_EVERY = 5 * MINUTE
+UNBROKEN = 20  # seconds between two captures
 
 
 class Judges:
@@ -43,10 +45,10 @@ class Judges:
         clock.move_to(now, offset)
         if clock.age:
             clock.start_ageing()
-        if self.resumes_from is not None:
-            clock.add_silence(now - offset - self.resumes_from)
+        gap = -1 if self.resumes_from is None else now - offset - self.resumes_from
+        clock.add_silence(gap)
         self._hour = clock.age // HOUR
-        self.silences.begin()
+        self.silences.begin(is_unbroken=0 <= gap < UNBROKEN * SECOND)
         clock.after(TEND_EVERY, self._tend)
 
     def _notice_device(self, notice: DeviceNotice, now: int, offset: int) -> Interest:

@@ -16,6 +16,7 @@ from roadwatch.site.inventory.findings import NO_ROW, Finding, reason
 MAX_TALKERS = 64
 KEPT_HOURS, NEEDED_HOURS = 7 * 24, 36
 LONGEST_USUAL_GAP = 10 * MINUTE
+FAST_GAP = 10
 GAPS, LEAST_WAIT = 2.5, 50  # it is silent after so many usual gaps, and so many seconds
 BOOTING = 5 * MINUTE  # after a start, or an outage of the whole link, the devices may be starting too
 LOOK_AGAIN = 15  # seconds
@@ -55,9 +56,11 @@ class Silences:
         self.talkers: dict[int, Talker] = {}
         self.silent: dict[int, int] = {}  # with when each was last heard
         self._context, self._devices = context, devices
-        self._began = self._hour_began = 0
+        self._began = self._booted = self._hour_began = 0
 
-    def begin(self) -> None:
+    def begin(self, *, is_unbroken: bool) -> None:
+        """`is_unbroken` where a capture carries straight on from the last."""
+        self._booted = self._context.clock.now + (0 if is_unbroken else BOOTING * SECOND)
         self._began = self._hour_began = self._context.clock.now
         self._look()
 
@@ -89,17 +92,25 @@ class Silences:
         heard = listener.device_heard(mac)
         if self.silent.get(mac, heard) != heard:
             self._end(mac)
-        since = heard or self._began + BOOTING * SECOND
+        since = heard or self._booted
         if (left := max(since + wait_for(usual_gap) * SECOND, talker.spare_until) - now) > 0:
             talker.is_link_out = False
             return left / SECOND
-        if listener.link_heard <= since + (usual_gap + 1) * SECOND:  # nobody has been heard since it was due
+        has_witness = listener.link_heard > since + (usual_gap + 1) * SECOND
+        if not (has_witness or (heard and self._needs_no_witness(mac, talker, usual_gap))):
             talker.is_link_out = True
         elif talker.is_link_out:
             talker.is_link_out, talker.spare_until = False, now + min(now - since, BOOTING * SECOND)
         elif self._context.clock.is_judging:
             self._report(mac, heard, usual_gap, len(talker.gaps))
         return LOOK_AGAIN
+
+    def _needs_no_witness(self, mac: int, talker: Talker, usual_gap: float) -> bool:
+        """A fast talker may be all that a quiet link carries. If others have stopped with it, the link is out."""
+        if usual_gap > FAST_GAP or max(talker.gaps) > LEAST_WAIT:
+            return False
+        others = (one.usual_gap for other, one in self.talkers.items() if other != mac)
+        return not any(gap and gap < LEAST_WAIT for gap in others)
 
     def _report(self, mac: int, heard: int, usual_gap: float, hours: int) -> None:
         context, device = self._context, self._devices.entries.all.get(mac)
@@ -110,7 +121,7 @@ class Silences:
             return
         since = heard or self._began
         seconds = round((context.clock.now - since) / SECOND)
-        silence = f"{mac_text(mac)} has sent nothing for {duration_text(seconds)}, while others on the link have"
+        silence = f"{mac_text(mac)} has sent nothing for {duration_text(seconds)}"
         habit = f"over {duration_text(hours * HOUR)}, its longest gap in an hour was usually {duration_text(usual_gap)}"
         reasons = [reason("silence", text, seconds, round(usual_gap, 3)) for text in (silence, habit)]
         row = NO_ROW._replace(mac=mac, dst=main_address(device))

@@ -1,0 +1,1 @@
+"""What a unit learns by itself: how quiet it is, what it finds, and what it costs."""
