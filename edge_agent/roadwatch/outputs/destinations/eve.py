@@ -21,6 +21,8 @@ def create(settings: Eve, context: OutputContext) -> Destination:
 class EveFile(Destination):
     """The file is opened for each line, so it may be moved or deleted at any time."""
 
+    is_on_disk = True
+
     def __init__(self, settings: Eve, default_folder: Path) -> None:
         self._settings = settings
         self._path = settings.path or default_folder / "eve.json"

@@ -35,7 +35,7 @@ class Console(Destination):
     def __init__(self, style: str, on_closed: Callable[[], None]) -> None:
         self._style = style
         self._on_closed = on_closed
-        self._journal = is_journal(STDOUT)
+        self._journal = self.is_on_disk = is_journal(STDOUT)
         self._render: Renderer = TextRenderer()
 
     def deliver(self, lines: Sequence[str]) -> None:
