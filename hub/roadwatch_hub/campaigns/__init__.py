@@ -1,0 +1,1 @@
+"""Campaigns: what several units saw of one attacker, of one prefix, or at one moment."""
