@@ -1,10 +1,17 @@
 """What a row's protocol is. Each class of attack names the test that its rows must pass."""
 
-from roadwatch.decode.packet import ICMP, ICMPV6, KIND_ARP, KIND_IP, KIND_V2X, TCP, UDP
+from roadwatch.decode.packet import ICMP, ICMPV6, KIND_ARP, KIND_IP, KIND_V2X, TCP, UDP, protocol_name
 from roadwatch.meter.batch import Subject
 
 DNS_PORT, DNS_OVER_TLS_PORT = 53, 853
 DHCP_PORTS = {67: 68, 547: 546}  # a server's or relay's, and its clients', for IPv4 and IPv6
+
+
+def service_name(proto: int, port: int, last_port: int = 0) -> str:
+    """As a declaration has it."""
+    if proto in (ICMP, ICMPV6):
+        return "icmp"
+    return f"{protocol_name(proto).lower()}/{port}" + (f"-{last_port}" if last_port > port else "")
 
 
 def anything(row: Subject) -> bool:

@@ -1,0 +1,1 @@
+"""What is too weak for an alert at one unit, but may add up across a fleet."""

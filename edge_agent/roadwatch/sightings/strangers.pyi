@@ -1,0 +1,9 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from roadwatch.decode.packet import Address
+
+class Strangers:
+    def observe(self, subjects: NDArray[np.void]) -> None: ...
+    def note_reported(self, address: Address, tenant: int) -> None: ...
+    def end_period(self) -> list[tuple[Address, int, int, tuple[Address, int, int], list[tuple[int, int]]]]: ...
