@@ -33,7 +33,7 @@ def alert_event(
         "timestamp": time_text(now - offset),
         "event_type": "alert",
         "host": host,
-        **_parties(summary),
+        **cast(Alert, _parties(summary)),
         "alert": {
             "action": "allowed",
             "gid": 1,

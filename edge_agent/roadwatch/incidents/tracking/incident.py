@@ -80,6 +80,7 @@ class Summary:
         self.targets = Peers() if first.class_name == ANOMALY else Hosts()
         self.source_ports: TopCounter[int] = TopCounter()
         self.target_ports: TopCounter[int] = TopCounter()
+        self._target_port_rows: TopCounter[int] = TopCounter()
         self.protocols: TopCounter[int] = TopCounter()
         self.macs: TopCounter[int] = TopCounter()
         self.radio_protocols: TopCounter[str] = TopCounter()
@@ -108,6 +109,7 @@ class Summary:
         if subject.src_port or subject.dst_port or not is_flood:  # a flood's fragments and errors have no ports
             self.source_ports.add(subject.src_port or None, weight)
             self.target_ports.add(subject.dst_port or None, weight)
+            self._target_port_rows.add(subject.dst_port or None)
         if roles.target:
             self.targets.add(roles.target)
         if roles.impersonated:  # a server that limits its answers leaves that host's later requests looking plain
@@ -152,7 +154,10 @@ class Summary:
         """A second victim's service is no stray, however few its rows."""
         ports = self.target_ports
         has_others = sum(weight >= Hosts.ENOUGH_ROWS for weight in ports.weights.values()) > 1
-        return None if has_others and self.victim is None else ports.single()
+        port, rows = ports.single(), self._target_port_rows
+        # One row may stand for thousands of a crowd's flows, whose ports it does not tell.
+        is_chance = self.attacker is None and rows.total >= Hosts.ENOUGH_ROWS and rows.weights.get(port or 0, 0) < 2
+        return None if is_chance or (has_others and self.victim is None) else port
 
     @property
     def period(self) -> int | None:
