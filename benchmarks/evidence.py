@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 from roadwatch.api import replay
 from roadwatch.events import Alert
+from roadwatch.incidents.classes import DHCP_STARVATION
 from roadwatch_train.data.captures.labels import Capture, Prefix, read_labels
 from roadwatch_train.evaluate.matching import Observed, match_incidents
 
@@ -41,34 +42,38 @@ def has_payload(packet: Packet) -> bool:
     return any(packet[name] for name in PAYLOADS if not (in_tunnel and name == "udp.payload"))
 
 
-def is_own(packet: Packet, alerts: list[Alert], capture: Capture) -> bool:
+def count_others(packets: list[Packet], alerts: list[Alert], capture: Capture) -> int:
     macs = {alert["ether"]["src_mac"] for alert in alerts if "ether" in alert and "src_ip" not in alert}
-    if macs.intersection(_values(packet, MACS)):
-        return True
     attackers = _side(alerts, "src_ip", "sources", "src_net", [attack.attackers for attack in capture.attacks])
     victims = _side(alerts, "dest_ip", "targets", "dest_net", [attack.victims for attack in capture.attacks])
-    victims += [ip_network(flow["dest_ip"]) for alert in alerts if (flow := alert["roadwatch"].get("example_flow"))]
-    sources, targets = _values(packet, SOURCES), _values(packet, TARGETS)
-    is_forward = _among(sources, attackers) and _among(targets, victims)
-    return is_forward or (_among(targets, attackers) and _among(sources, victims))
+    if alerts[-1]["roadwatch"]["class"] == DHCP_STARVATION:  # a client has no address yet, and knows no server's
+        attackers, victims = attackers | {ip_network("0.0.0.0")}, victims | {ip_network("255.255.255.255")}
+
+    def is_own(packet: Packet) -> bool:
+        sources, targets = _values(packet, SOURCES), _values(packet, TARGETS)
+        is_forward = _among(sources, attackers) and _among(targets, victims)
+        is_reply = _among(targets, attackers) and _among(sources, victims)
+        return is_forward or is_reply or not macs.isdisjoint(_values(packet, MACS))
+
+    return sum(not is_own(packet) for packet in packets)
 
 
-def _side(alerts: list[Alert], one: str, several: str, net: str, labelled: list[tuple[Prefix, ...]]) -> list[Prefix]:
+def _side(alerts: list[Alert], one: str, several: str, net: str, labelled: list[tuple[Prefix, ...]]) -> set[Prefix]:
     hosts: list[Prefix] = []
     for alert in alerts:
         fields: dict = {**alert, **alert["roadwatch"]}  # type: ignore[type-arg]
         hosts += [ip_network(host) for host in (fields.get(one), fields.get(net), *fields.get(several, [])) if host]
         if one not in fields and (f"more_{several}" in fields or several not in fields):
             hosts += [prefix for prefixes in labelled for prefix in prefixes or ANYONE]
-    return hosts
+    return set(hosts)
 
 
 def _values(packet: Packet, names: Iterable[str]) -> list[str]:
     return [value for name in names for value in packet[name]]
 
 
-def _among(addresses: list[str], prefixes: list[Prefix]) -> bool:
-    return any(ip_address(address) in prefix for address in addresses for prefix in prefixes)
+def _among(addresses: list[str], prefixes: set[Prefix]) -> bool:
+    return any(address in prefix for address in map(ip_address, addresses) for prefix in prefixes)
 
 
 def check(capture: Capture, folder: Path, totals: Counter[str]) -> None:
@@ -84,7 +89,7 @@ def check(capture: Capture, folder: Path, totals: Counter[str]) -> None:
         faults = {
             "empty files": int(not packets),
             "packets with a payload": sum(map(has_payload, packets)),
-            "packets of others": sum(not is_own(packet, alerts, capture) for packet in packets),
+            "packets of others": count_others(packets, alerts, capture),
         }
         totals.update(faults | {"incidents": 1, "packets": len(packets), "bytes": path.stat().st_size})
         if any(faults.values()):

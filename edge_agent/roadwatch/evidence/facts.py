@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadwatch.decode.packet import ICMP, SECOND, Address, mac_text, protocol_name, to_ip
+from roadwatch.decode.packet import SECOND, Address, mac_text, to_ip
 from roadwatch.events import Alert, Facts, Session, time_text
 from roadwatch.evidence.pcapng import ETHERNET, Headers
 from roadwatch.evidence.recorder import Recorder
 from roadwatch.evidence.watch import Watch
+from roadwatch.incidents.protocols import service_name
 from roadwatch.incidents.tracking.hosts import SUBNET, prefix_of
 
 MAX_RANGES = 24
@@ -39,11 +40,14 @@ class Findings(NamedTuple):
 
 
 def findings_of(
-    watch: Watch, recorder: Recorder, names: Mapping[int, str], spoofed: Address | None, clock_correction: int
+    watch: Watch, recorder: Recorder, names: Mapping[int, str], spoofed: list[Address], clock_correction: int
 ) -> Findings:
     facts = _speed(watch) | _source_count(watch) | _ports(watch) | _services(watch) | _session(watch, clock_correction)
-    if spoofed and (rightful := _rightful_mac(spoofed, watch, recorder)):
-        facts["rightful_mac"] = mac_text(rightful)
+    owners = {str(to_ip(one)): mac_text(mac) for one in spoofed if (mac := _rightful_mac(one, watch, recorder))}
+    if owners and len(spoofed) == 1:
+        (facts["rightful_mac"],) = owners.values()
+    elif owners:
+        facts["rightful_macs"] = owners
     first = watch.first_packet(names)
     interface, vlan = (first.interface, _vlan(first)) if first else ("", [])
     return Findings(watch.packets, facts, interface, vlan, _attacker_mac(watch, recorder))
@@ -58,16 +62,8 @@ def _speed(watch: Watch) -> Facts:
 
 
 def _services(watch: Watch) -> Facts:
-    """As a declaration's `ports` has them."""
-    services = [
-        protocol_name(proto).lower() + (f"/{_range(lowest, highest)}" if proto != ICMP else "")
-        for proto, lowest, highest in watch.services()
-    ]
+    services = [service_name(*one) for one in watch.services()]
     return {"services": services} if services else {}
-
-
-def _range(first: int, last: int) -> str:
-    return f"{first}-{last}" if last > first else str(first)
 
 
 def _source_count(watch: Watch) -> Facts:
@@ -97,7 +93,7 @@ def _ports(watch: Watch) -> Facts:
     edges = np.flatnonzero(np.diff(tried, prepend=False, append=False))[: 2 * MAX_RANGES].reshape(-1, 2).tolist()
     if not edges:
         return {}
-    ranges = ",".join(_range(first, end - 1) for first, end in edges)
+    ranges = ",".join(f"{first}-{end - 1}" if end - first > 1 else str(first) for first, end in edges)
     return {"port_count": int(np.count_nonzero(tried)), "ports_tried": ranges, "ports_answered": answered}
 
 

@@ -4,11 +4,13 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 
 from roadwatch.decode.packet cimport KIND_ARP, KIND_IP, KIND_V2X, Address
 from roadwatch.evidence.record cimport IS_ERROR, NEW_PAIR, NO_PORTS, Record
+from roadwatch.meter.flows.identify cimport is_unspecified
 from roadwatch.meter.table cimport same_address
 
 
 cdef enum:
     MAX_HOSTS = 34  # on one side
+    LINK_LOCAL = 0x3FA  # the first ten bits of such an address
 
 cdef enum:  # what `match` returns, as bits
     FORWARD = 1  # from an attacker to a victim
@@ -27,7 +29,7 @@ cdef struct Match:
     Side sources
     Side targets
     uint64_t tenant
-    uint64_t mac  # if not 0, it takes the place of `sources`
+    uint64_t mac  # if not 0, the attacker is known by it, and `targets` is not used
     uint8_t protocols[256]
     bint arp, radio
     uint16_t src_port, dst_port  # 0 for any
@@ -41,7 +43,7 @@ cdef inline int match(const Match* parties, const Record* record) noexcept nogil
         return FORWARD * (record.mac == parties.mac) if parties.mac else (FORWARD | UNNAMED) * is_newcomer(record)
     cdef int forward = 0, reply = 0
     if is_of_service(parties, record, record.src_port, record.dst_port):
-        forward = FORWARD * (record.mac == parties.mac) if parties.mac else between(parties, record.src, record.dst)
+        forward = FORWARD * is_from_mac(parties, record) if parties.mac else between(parties, record.src, record.dst)
     if forward == FORWARD or parties.mac:
         return forward
     if is_of_service(parties, record, record.dst_port, record.src_port):
@@ -49,6 +51,14 @@ cdef inline int match(const Match* parties, const Record* record) noexcept nogil
     if reply == FORWARD or reply and not forward:
         return reply ^ FORWARD | REPLY
     return forward
+
+
+cdef inline bint is_from_mac(const Match* parties, const Record* record) noexcept nogil:
+    """A router's MAC also sends other hosts' packets."""
+    if record.mac != parties.mac:
+        return False
+    cdef bint is_unaddressed = is_unspecified(record.src) or record.src.high >> 54 == LINK_LOCAL
+    return record.kind == KIND_ARP or not parties.sources.count or is_unaddressed or holds(&parties.sources, record.src)
 
 
 cdef inline bint is_newcomer(const Record* record) noexcept nogil:

@@ -25,7 +25,7 @@ class Parties(NamedTuple):
     sources: Side
     targets: Side
     tenant: int
-    mac: int  # the attacker's, where no address stands for it; or 0
+    mac: int  # the attacker's, if it is known by that; or 0
     protocols: frozenset[int]  # of IP
     arp: bool  # or neighbour discovery
     radio: bool
@@ -49,12 +49,15 @@ def parties_of(incident: Incident) -> Parties:
         sources = sources._replace(is_crowd=False)
     protocols = set(summary.protocols.weights)
     is_arp = ARP in protocols or any(is_neighbour_discovery(one.subject) for one in incident.clearest.values())
+    if not protocols and row.kind != KIND_V2X:  # it is about a device as such
+        protocols, is_arp = set(range(256)), True
+    has_address = incident.family.party is not Party.MAC and summary.attacker is not None
     tries_ports = incident.family is PROBING and summary.victim is not None
     return Parties(
         sources,
         targets,
         row.tenant,
-        mac=summary.macs.single() or 0,
+        mac=0 if has_address else summary.macs.single() or 0,
         protocols=frozenset(() if incident.family is POISONING else protocols - {ARP}),
         arp=is_arp,
         radio=row.kind == KIND_V2X,

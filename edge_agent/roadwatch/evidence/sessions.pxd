@@ -14,6 +14,7 @@ cdef enum:  # a session has lasted if it is this long or this large, and also OU
     LASTING = 10 * SECOND
     LASTING_BYTES = 16 << 10
     OUTLASTS = 4
+    LATE_MESSAGES = 4  # that a long one needs, since a stalled guess has a few too
     GUESSES_BEFORE = 2  # sessions; an earlier one is no result of guessing
 
 
@@ -22,6 +23,7 @@ cdef struct Session:
     uint64_t bytes
     uint32_t check
     uint32_t number
+    uint32_t late_messages  # after it had gone on for LASTING
 
 cdef struct Lasting:
     Address src
@@ -55,6 +57,7 @@ cdef inline bint count_session(Sessions* sessions, const Record* record, bint is
     sessions.bytes += record.length
     session.last = record.now
     session.bytes += record.length
+    session.late_messages += record.now - session.start >= LASTING
     cdef Session* best = &sessions.lasting.session
     if session.number != best.number and not (stands_out(sessions, session) and session.bytes > best.bytes):
         return False
@@ -75,7 +78,7 @@ cdef inline void begin_session(Sessions* sessions, uint32_t check, int64_t now) 
             if (not other.number or other.number != sessions.lasting.session.number) and is_idler(other, session):
                 session = other
     sessions.count += 1
-    session[0] = Session(now, now, 0, check, sessions.count)
+    session[0] = Session(now, now, 0, check, sessions.count, 0)
 
 
 cdef inline bint is_idler(const Session* one, const Session* other) noexcept nogil:
@@ -95,7 +98,7 @@ cdef inline bint stands_out(const Sessions* sessions, const Session* session) no
         return False
     cdef int64_t time = session.last - session.start
     cdef uint32_t others = sessions.count - 1
-    if time >= LASTING and time * others >= OUTLASTS * (sessions.time - time):
+    if session.late_messages >= LATE_MESSAGES and time * others >= OUTLASTS * (sessions.time - time):
         return True
     cdef uint64_t size = session.bytes
     return size >= LASTING_BYTES and size * others >= OUTLASTS * (sessions.bytes - size)

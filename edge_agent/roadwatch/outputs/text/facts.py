@@ -11,10 +11,11 @@ def worded_facts(alert: Alert) -> list[tuple[str, str]]:
     """Each with its label."""
     facts = alert["roadwatch"].get("facts", {})
     vlan = " inside ".join(map(str, reversed(alert.get("vlan", []))))
+    owners = [f"{mac} for {address}" for address, mac in facts.get("rightful_macs", {}).items()]
     texts = {
         "Seen on": ", ".join(filter(None, [printable(alert.get("in_iface", "")), vlan and f"VLAN {vlan}"])),
         "Source's MAC": alert.get("ether", {}).get("src_mac") if "src_ip" in alert else None,
-        "Rightful MAC": facts.get("rightful_mac"),
+        "Rightful MAC": facts.get("rightful_mac") or ", ".join(owners),
         "Rate": _rate(facts),
         "Number of sources": _sources(facts.get("source_count", 0)),
         "Ports tried": _tried(facts),

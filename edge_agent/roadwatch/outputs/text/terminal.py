@@ -1,17 +1,20 @@
 """Events as text for a person, or as EVE lines for a program."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any
 
 from roadwatch.base.text import duration_text, printable
 from roadwatch.decode.v2x_messages import PROTOCOLS
 from roadwatch.events import Alert, Details, Event
+from roadwatch.outputs.text.facts import worded_facts
+from roadwatch.outputs.text.site_text import site_lines
 from roadwatch.outputs.text.summary import counted, summary
 
 Renderer = Callable[[Event], str]
 INDENT = " " * 4
+OF_A_DEVICE = "New Device", "Rogue Server", "Device Silent"  # which have one party
 IN_HEADLINE = 3  # hosts
 
 
@@ -19,11 +22,22 @@ def eve_line(event: Event) -> str:
     return json.dumps(event, allow_nan=False)
 
 
+def attacker_text(alert: Alert) -> str:
+    return alert.get("src_ip") or alert.get("ether", {}).get("src_mac") or _sources(alert["roadwatch"])
+
+
+def victim_text(alert: Alert) -> str:
+    return "the radio" if alert.get("proto") in PROTOCOLS else alert.get("dest_ip") or _targets(alert["roadwatch"])
+
+
 def headline(alert: Alert) -> str:
     """What and who, in one line."""
     details = alert["roadwatch"]
-    attacker = alert.get("src_ip") or alert.get("ether", {}).get("src_mac") or _sources(details)
-    victim = "the radio" if alert.get("proto") in PROTOCOLS else alert.get("dest_ip") or _targets(details)
+    if details["class"] in OF_A_DEVICE:
+        address = alert.get("src_ip") or alert.get("dest_ip")
+        mac = alert.get("ether", {}).get("src_mac")
+        return printable(f"{details['class']}: {f'{address} ({mac})' if address else mac}")
+    attacker, victim = attacker_text(alert), victim_text(alert)
     # A flood that has no one sender is filtered by its source port.
     from_port = f"from port {alert['src_port']}" if "src_port" in alert and "src_ip" not in alert else None
     to_port = f"{'to ' if from_port else ''}port {alert['dest_port']}" if "dest_port" in alert else None
@@ -33,22 +47,32 @@ def headline(alert: Alert) -> str:
 
 
 class TextRenderer:
-    """An incident in full when it opens or its class or parties change, a line when it ends, and a last summary."""
+    """An incident in full when it opens or its class or parties change, what is new when it ends, and a summary."""
 
     def __init__(self) -> None:
         self._shown: dict[str, tuple[Any, ...]] = {}  # what and who, of each open incident
+        self._facts: dict[str, set[tuple[str, str]]] = {}  # that were last shown of each
 
     def __call__(self, event: Event) -> str:
         if event["event_type"] == "stats":
-            return summary(event["stats"])
+            return "\n".join(
+                [summary(stats := event["stats"]), *(site_lines(stats["site"]) if "site" in stats else [])]
+            )
         details = event["roadwatch"]
         shown = self._shown.pop(details["incident"], None)
         named = (min(len(hosts), IN_HEADLINE) for hosts in (details.get("sources", []), details.get("targets", [])))
         gist, lines = (details["class"], event.get("src_ip"), event.get("dest_ip"), *named, "recurring" in details), []
+        gist += (details.get("facts", {}).get("session_lasted", False),)
         if gist != shown:
             lines += _in_full(event, "ALERT" if shown is None else "NOW  ")
+            self._facts[details["incident"]] = set(worded_facts(event))
         if details["state"] == "close":
-            lines += [_ending(event), *_named(event)]
+            known = self._facts.pop(details["incident"])
+            lines += [
+                _ending(event),
+                *_named(event),
+                *_fact_lines(one for one in worded_facts(event) if one not in known),
+            ]
         else:
             self._shown[details["incident"]] = gist
         return "\n".join(lines)
@@ -59,8 +83,14 @@ def _in_full(alert: Alert, label: str) -> list[str]:
     return [
         f"{_clock(alert['timestamp'])}  {label} {headline(alert)}, confidence {details['confidence']:.0%}",
         *(f"{INDENT}- {reason['text']}" for reason in details["reasons"]),
+        *_fact_lines(worded_facts(alert)),
+        f"{INDENT}Incident: {details['incident']}",
         f"{INDENT}{details['advice']}",
     ]
+
+
+def _fact_lines(facts: Iterable[tuple[str, str]]) -> list[str]:
+    return [f"{INDENT}{label}: {text}" for label, text in facts]
 
 
 def _ending(alert: Alert) -> str:
