@@ -152,6 +152,7 @@ class ExpectedStats(TypedDict):
 class AnomalyStats(TypedDict):
     looking: bool
     rows: int
+    shed: int
 
 
 class Progress(TypedDict):
