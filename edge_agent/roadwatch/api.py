@@ -3,14 +3,14 @@
 import os
 import socket
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from roadwatch.blindness.rule import assess_blindness, totals_of
 from roadwatch.capture.files import read_frames
-from roadwatch.events import Event, stats_event
+from roadwatch.events import Event, SightingsEvent, stats_event
 from roadwatch.meter.settings import NATIVE, FlowRules, MeterLimits
 from roadwatch.tables.flows import columns_for, finished_flows
 
@@ -28,6 +28,7 @@ def replay(
     config: File | None = None,
     evidence: File | None = None,
     site: File | None = None,
+    sightings: Callable[[SightingsEvent], object] | None = None,
     progress: bool = False,
 ) -> Iterator[Event]:
     """The EVE events of capture files read as one stream: alerts as they arise, then one of statistics.
@@ -35,6 +36,7 @@ def replay(
     `config` gives the detection settings, of which `host` and `limits` override theirs.
     `evidence` is a folder, which gets INCIDENT.pcapng for each incident.
     With `site`, it learns and judges as a unit does, and keeps its state in that folder.
+    `sightings` is called with each digest that a unit would send to a hub.
     """
     # Imported here, so that `flows` does without onnxruntime.
     from roadwatch.detector import Detector
@@ -52,6 +54,7 @@ def replay(
     detector = Detector(bundle, **settings)
     if evidence is not None:
         detector.evidence_into(EvidenceFolder(Path(evidence)).add)
+    detector.sightings_into(sightings)
     read: Counter[str] = Counter()
     with nullcontext() if site is None else SiteFolder(Path(site)).replaying(detector.site) as save_if_due:
         for frames in read_frames(files, progress=progress, counts=read):

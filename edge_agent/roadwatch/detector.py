@@ -6,7 +6,7 @@ from typing import Any, cast
 from roadwatch.blindness.replies import ReplyCounter
 from roadwatch.capture.frames import Frames
 from roadwatch.decode.packet import Packets
-from roadwatch.events import Alert, Counts, State, Stats
+from roadwatch.events import Alert, Counts, Sightings, SightingsEvent, State, Stats, sightings_event
 from roadwatch.evidence.collector import Collector, Report, Sink, report_of
 from roadwatch.incidents.alerts import alert_event
 from roadwatch.incidents.classes import ANOMALY
@@ -18,6 +18,7 @@ from roadwatch.meter.decode import Decoder
 from roadwatch.meter.dialects import create_meter
 from roadwatch.meter.settings import NATIVE, FlowRules, MeterLimits
 from roadwatch.models.bundle import Bundle
+from roadwatch.sightings.digest import Digests
 from roadwatch.site.anomalies import AnomalySource
 from roadwatch.site.baseline import baseline_of
 from roadwatch.site.declaration import Declaration
@@ -77,6 +78,8 @@ class Detector:
         self._sampler: Sampler | None = None
         self._alerts: list[tuple[int, int, Report]] = []  # with their times, and which source's they are
         self._evidence = Collector()
+        self._is_excused = is_excused
+        self._digests: Digests | None = None
 
     @property
     def stamp(self) -> int:
@@ -92,7 +95,7 @@ class Detector:
             self._screen(packets)
         clock_state = self._meter.clock_state
         self._expected.count(packets, clock_state)
-        self._evidence.begin(packets, frames, self._meter.clock_state)
+        self._evidence.begin(packets, frames, clock_state)
         self._meter.feed(packets)
         self.inventory.feed(packets, clock_state)
         return self._collect()
@@ -110,6 +113,8 @@ class Detector:
         for source in self._sources:
             source.finish(self._meter.now)
         self.sample_into(None)
+        if self._digests:
+            self._digests.finish(self._meter.now)
         return self._collect()
 
     def reconfigure(
@@ -135,6 +140,14 @@ class Detector:
     def evidence_into(self, sink: Sink | None) -> None:
         """Start or stop handing over the headers of incidents' packets."""
         self._evidence.sink = sink
+
+    def sightings_into(self, sink: Callable[[SightingsEvent], object] | None) -> None:
+        """Start or stop handing over a digest each hour. One that has started keeps its sink."""
+
+        def report(digest: Sightings, now: int) -> object:
+            return sink and sink(sightings_event(digest, now - self._meter.offset + self.clock_correction, self.host))
+
+        self._digests = (self._digests or Digests(report, self._is_excused, self._meter.now)) if sink else None
 
     def counters(self) -> Stats:
         is_looking = self.bundle.baseline_limits is not None or ANOMALY in self.bundle.manifest.classes
@@ -164,8 +177,8 @@ class Detector:
             observer.observe(batch)
         self._replies.observe(batch)
 
-    def _observers(self) -> Sequence[EvidenceSource | Sampler]:
-        return [*self._sources, self._sampler] if self._sampler else self._sources
+    def _observers(self) -> Sequence[EvidenceSource | Sampler | Digests]:
+        return [*self._sources, *(one for one in (self._sampler, self._digests) if one)]
 
     def _report(self, source: EvidenceSource, ongoing: OpenIncident, state: State, now: int) -> None:
         evidence = ongoing.incident.best_evidence
@@ -183,7 +196,7 @@ class Detector:
             observer.advance(self._meter.now)
         alerts, self._alerts = self._alerts, []
         reports = [report for _, _, report in sorted(alerts, key=lambda entry: entry[:2])]
-        return self._evidence.complete(reports, self.clock_correction)
+        return self._evidence.complete(reports, self.clock_correction, self._meter.now)
 
 
 def _add_counts(totals: dict[str, Any], groups: dict[str, Counts]) -> None:

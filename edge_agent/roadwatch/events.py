@@ -61,6 +61,7 @@ class Facts(TypedDict, total=False):
     ports_answered: list[int]
     services: list[str]  # as in a declaration, such as "udp/161"
     rightful_mac: str  # of a spoofed address
+    rightful_macs: dict[str, str]  # by address, where several were spoofed
     session_lasted: bool  # after guessing, as a successful login would
     session: Session
 
@@ -258,6 +259,27 @@ class StatsEvent(Boot):
     part: NotRequired[Counts]  # where it is too long for one syslog message
 
 
+class Sighting(TypedDict):
+    src_ip: str
+    dest_ip: str  # the first that it tried
+    services: list[str]
+    seconds_ago: int  # when it began, before the event's timestamp
+
+
+class Sightings(TypedDict):
+    items: list[Sighting]
+    left_out: int
+
+
+class SightingsEvent(Boot):
+    """Sent over MQTT alone."""
+
+    timestamp: str
+    event_type: Literal["sightings"]
+    host: str
+    sightings: Sightings
+
+
 class Presence(TypedDict):
     state: PresenceState
 
@@ -280,6 +302,10 @@ def time_text(microseconds: int) -> str:
 
 def stats_event(stats: Stats, stamp: int, host: str) -> StatsEvent:
     return {"timestamp": time_text(stamp), "event_type": "stats", "host": host, "stats": stats}
+
+
+def sightings_event(sightings: Sightings, stamp: int, host: str) -> SightingsEvent:
+    return {"timestamp": time_text(stamp), "event_type": "sightings", "host": host, "sightings": sightings}
 
 
 def presence_event(state: PresenceState, stamp: int, host: str) -> PresenceEvent:

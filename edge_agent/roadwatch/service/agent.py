@@ -278,6 +278,8 @@ class Agent:
         self._detector.sample_into(self._sample.sink() if self._setup.config.sample.enabled else None)
         keeps_evidence = self._setup.config.evidence.enabled and not self._options.print_only
         self._detector.evidence_into(self._evidence.sink() if keeps_evidence else None)
+        has_hub = self._setup.config.mqtt.enabled and self._setup.config.mqtt.hub
+        self._detector.sightings_into((lambda event: self._outputs.send(self._clock.mark(event))) if has_hub else None)
 
     def _refuse_configuration(self, error: Exception, kept: Setup) -> None:
         instead = "the one before is" if kept.content else "the defaults are"
