@@ -13,12 +13,20 @@ from roadwatch.models.session import columns_of
 
 FORMAT_VERSION = 1
 MOST_DEPARTURE = 1000  # a logarithm, so far more than any row has
+# Added to a value and to its limit. A few retries in an outage are many times the usual, yet amount to nothing.
+SLACK = np.array([{"bytes": 1000, "count": 10, "seconds": 60}.get(one.unit, 1) for one in FEATURES], np.float32)
+# A unit judges after two days, which may have had no outage. So it allows for more packets and bytes.
+_IS_VOLUME = [
+    one.unit == "bytes" or (one.unit == "count" and one.left.endswith(("packets", "packets_back", "messages", "turns")))
+    for one in FEATURES
+]
+LEARNT_SLACK = np.where(_IS_VOLUME, 5 * SLACK, SLACK)
 
 
 class BaselineLimits:
-    def __init__(self, fields: dict[str, Any], *, has_forest: bool = True) -> None:
-        """`has_forest` says that the bundle's anomaly model was fitted to the same site."""
-        self.has_forest = has_forest
+    def __init__(self, fields: dict[str, Any], *, is_learnt: bool = False) -> None:
+        """`is_learnt` marks a unit's own ranges, which have no forest fitted to the same site."""
+        self.is_learnt, self.slack = is_learnt, LEARNT_SLACK if is_learnt else SLACK
         if fields["format"] != FORMAT_VERSION:
             raise ValueError(f"its format is {fields['format']!r}, and this roadwatch reads {FORMAT_VERSION}")
         self.threshold = float(fields["threshold"])

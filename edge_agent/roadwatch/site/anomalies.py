@@ -15,10 +15,11 @@ from roadwatch.incidents.classes import ANOMALY
 from roadwatch.incidents.source import Batch, EvidenceSource, Report
 from roadwatch.incidents.tracking.candidates import OpeningRule
 from roadwatch.incidents.tracking.incident import MINUTE, Incident
-from roadwatch.meter.batch import Subject
+from roadwatch.meter.batch import Rows, Subject
 from roadwatch.meter.settings import NATIVE
 from roadwatch.models.row_kinds import is_comparable
 from roadwatch.models.scoring import Evidence
+from roadwatch.models.session import columns_of
 from roadwatch.site.baseline import Baseline, baseline_of, score_of
 from roadwatch.site.ranges.budget import DepartureBudget
 from roadwatch.site.ranges.learner import RangeLearner
@@ -27,6 +28,9 @@ from roadwatch.site.ranges.method import OUT_OF, SUSTAINED
 OPENING = OpeningRule(
     lambda candidate: (candidate.minutes % (1 << OUT_OF)).bit_count() / SUSTAINED,
     forget_after=(OUT_OF - SUSTAINED + 2) * MINUTE,
+)
+OUTCOME = columns_of(
+    [f"flow_{one}" for one in ("refused", "packet_rate_back", "handshake", "completed", "dns", "answered")]
 )
 
 
@@ -56,6 +60,7 @@ class AnomalySource(EvidenceSource):
             self._judge(batch, usable, 0, baseline.excess(batch.rows.values), baseline)
         if self.learner:
             self.learner.follow_rules(rules)
+            usable &= _is_live_traffic(batch.rows)
             for start, excess, limits in self.learner.learn(batch.rows, usable & _unsuspected(batch), attack_begins):
                 if not baseline:
                     self._judge(batch, usable, start, excess, Baseline(batch.bundle, limits))
@@ -93,18 +98,23 @@ class AnomalySource(EvidenceSource):
         bundle = replace(batch.bundle, baseline_limits=baseline.limits)  # evidence carries what can explain it
         for place, departure in zip((start + places[departs]).tolist(), departures[departs].tolist(), strict=True):
             subject = Subject(*rows.subjects[place].tolist())
-            is_passing = not baseline.limits.has_forest and self._is_passing(subject)
-            if not (is_passing or subject in declared or self._suppresses(subject, ANOMALY)):
+            is_visitor = baseline.limits.is_learnt and self._is_visitor(subject)
+            if not (is_visitor or subject in declared or self._suppresses(subject, ANOMALY)):
                 self._rows += 1
                 score, values, counts = score_of(departure), rows.values[place].copy(), rows.counts_of(place)
                 self.tracker.add(Evidence(subject, ANOMALY, score, score, values, bundle, counts=counts))
 
-    def _is_passing(self, subject: Subject) -> bool:
-        """Nobody has checked learnt ranges, so they are judged with more caution than a baseline's.
 
-        The row that a flow gives as it times out would make three minutes of retries in an outage look like five.
-        """
-        return subject.time - subject.last > MINUTE or self._is_visitor(subject)
+def _is_live_traffic(rows: Rows) -> NDArray[np.bool_]:
+    """Learnt ranges leave out what an outage makes, since a unit's first days may have had none.
+
+    That is flows which are being refused or never connect, look-ups with no answer, and the last row of a flow that has timed
+    out, which would make three minutes of retries look like five.
+    """
+    was_refused, hears_back, has_handshake, is_completed, is_dns, is_answered = (rows.values[:, OUTCOME] > 0).T
+    has_failed = (was_refused & hears_back) | (has_handshake & ~is_completed) | (is_dns & ~is_answered)
+    is_live: NDArray[np.bool_] = ~has_failed & (rows.subjects["time"] - rows.subjects["last"] <= MINUTE)
+    return is_live
 
 
 def _unsuspected(batch: Batch) -> NDArray[np.bool_]:

@@ -19,7 +19,7 @@ from roadwatch.models.bundle import Bundle
 from roadwatch.models.occlusion import occlusion
 from roadwatch.models.row_kinds import GROWING, KIND_FLAGS, age_of, kinds_of, steady
 from roadwatch.models.session import columns_of
-from roadwatch.site.ranges.highest import SLACK, UNKNOWN_KIND_PENALTY, excess
+from roadwatch.site.ranges.highest import UNKNOWN_KIND_PENALTY, excess
 from roadwatch.site.ranges.method import TYPICAL
 
 # The forest's part for a score of 0.8, which is that of a row cut off from all others in three splits. It costs more
@@ -40,14 +40,14 @@ class Baseline:
     def __init__(self, bundle: Bundle, limits: BaselineLimits) -> None:
         self._bundle, self.limits = bundle, limits
         self.threshold, self._highs, self._row_of = limits.threshold, limits.highs, limits.row_of
-        self.least_excess = max(0, self.threshold - (FOREST_MOST if limits.has_forest else TYPICAL))  # to depart
+        self.least_excess = max(0, self.threshold - (TYPICAL if limits.is_learnt else FOREST_MOST))  # to depart
 
     def excess(self, values: Values) -> NDArray[np.float32]:
-        return excess(np.ascontiguousarray(values, np.float32), self._highs, self._row_of)
+        return excess(np.ascontiguousarray(values, np.float32), self.limits)
 
     def departures(self, values: Values) -> NDArray[np.float32]:
         """About 0.5 for a typical row, and 0.7 more for each doubling beyond the site's ranges."""
-        of_forest = -np.log1p(-self._bundle.anomaly(values)[:, 0]) if self.limits.has_forest else TYPICAL
+        of_forest = TYPICAL if self.limits.is_learnt else -np.log1p(-self._bundle.anomaly(values)[:, 0])
         departures: NDArray[np.float32] = self.excess(values) + of_forest
         return departures
 
@@ -57,12 +57,12 @@ class Baseline:
     def reasons(self, row: Values, counts: Counts | None = None) -> list[Reason]:
         """The values that are furthest beyond those of its kind, and failing those, what the forest went by."""
         manifest, kind = self._bundle.manifest, self._row_of[kinds_of(row[None])]
-        factors = (steady(row[None])[0] + SLACK) / (self._highs[kind[0]] + SLACK)
+        factors = (steady(row[None])[0] + self.limits.slack) / (self._highs[kind[0]] + self.limits.slack)
         weights = np.log(factors, dtype=np.float64).clip(min=0)
         highs = self._highs[kind[0]].astype(np.float64)
         highs[GROWING] *= age_of(row)
         usual = manifest.usual | {FEATURES[at].name: [0.0, 0.0, float(highs[at])] for at in np.flatnonzero(weights)}
-        if self.limits.has_forest:
+        if not self.limits.is_learnt:
             of_forest = occlusion(self._bundle.anomaly, row, self._bundle.usual_row(row))
             weights += np.nan_to_num(of_forest, posinf=0).clip(min=0)
         wording = Wording(row, counts, usual, manifest.rules)

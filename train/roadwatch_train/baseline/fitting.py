@@ -22,7 +22,7 @@ from roadwatch.models.scoring import answers, verdicts
 from roadwatch.models.session import columns_of
 from roadwatch.site.baseline import Baseline
 from roadwatch.site.ranges.highest import Highest
-from roadwatch.site.ranges.method import DAY, NOTABLE, REACHED, YEAR, limit_fields
+from roadwatch.site.ranges.method import DAY, REACHED, YEAR, limit_fields
 from roadwatch_export.bundle.ordinary import fit_anomaly, usual_values
 from roadwatch_export.bundle.pack import revised
 from roadwatch_export.convert.graphs import anomaly_graph
@@ -34,6 +34,9 @@ LEAST_HOURS = 24  # traffic rises and falls with the day
 LEAST_ROWS = 50  # to fit on
 ROWS_OF_EACH = 1024  # of a unit's, for the forest
 RARE = 0.99  # with nothing sustained to go by, the threshold starts at this quantile of the forest's scores
+# A departure further than this above that is an event, such as a firmware copy, and not noise. It widens the ranges of
+# its own kind of traffic. Were it to set the threshold too, it would blind the site to every other kind.
+NOTABLE = 1.0
 CONFIDENCE = 0.95
 UNLUCKY = 0.01  # a check fails if the stated rate would give its count this seldom
 

@@ -5,6 +5,7 @@ from typing import Any
 from roadwatch.base.budgets import MIB
 from roadwatch.base.text import duration_text, printable
 from roadwatch.events import Alert, Stats
+from roadwatch.outputs.text.site_text import site_lines
 from roadwatch.outputs.text.summary import blind_spots, seen
 from roadwatch.outputs.text.terminal import headline
 
@@ -20,6 +21,7 @@ def status_text(status: dict[str, Any]) -> str:
         "Watching": [f"{one['name']}: {one['state']}, {one['packets']:,} packets" for one in stats["interfaces"]],
         "Seen": seen(stats),
         "Blind": blind_spots(stats),
+        "Site": site_lines(stats["site"]) if "site" in stats else ["not being learnt"],
         "Sample": [_sample(stats["sample"])] if "sample" in stats else [],
         "Dropped": [f"{capture['kernel_drops']:,} of {capture['kernel_packets']:,} packets, by the kernel"],
         "Outputs": [

@@ -2,9 +2,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roadwatch.meter.batch import Values
+from roadwatch.models.baseline_limits import BaselineLimits
 
 UNKNOWN_KIND_PENALTY: float
-SLACK: Values
 METERED_KINDS: int
 
 class Highest:
@@ -18,4 +18,4 @@ class Highest:
     def merge(self, other: Highest) -> None: ...
     def clear(self) -> None: ...
 
-def excess(values: Values, highs: Values, row_of: NDArray[np.int64]) -> NDArray[np.float32]: ...
+def excess(values: Values, limits: BaselineLimits) -> NDArray[np.float32]: ...

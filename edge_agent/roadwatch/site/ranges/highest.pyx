@@ -12,8 +12,6 @@ from roadwatch.models import row_kinds
 from roadwatch.models.session import columns_of
 
 UNKNOWN_KIND_PENALTY = 1.5  # added for a kind of row that the site does not have
-# Added to a value and to its limit. A few retries in an outage are many times the usual, yet amount to nothing.
-SLACK = np.array([{"bytes": 1000, "count": 10, "seconds": 60}.get(one.unit, 1) for one in FEATURES], np.float32)
 METERED_KINDS = 48  # more than the meter's protocols and classes of service can make
 
 cdef enum:
@@ -25,12 +23,10 @@ cdef list _padded(values):
 
 
 # Plain arrays, so that the compiler can work on several columns at once.
-cdef float slack[MOST_COLUMNS]
 cdef float grows[MOST_COLUMNS]  # 1 or 0
 cdef int flags[MOST_COLUMNS]
 cdef int judged[MOST_COLUMNS]
 cdef int width = len(FEATURES), flag_count = len(row_kinds.KIND_FLAGS), judged_count = len(BASELINE_FEATURES)
-slack = _padded(SLACK)
 grows = _padded(np.isin(np.arange(width), row_kinds.GROWING))
 flags = _padded(columns_of(row_kinds.KIND_FLAGS))
 judged = _padded(columns_of(BASELINE_FEATURES))
@@ -144,24 +140,27 @@ cdef class Highest:
         return 0
 
 
-def excess(const float[:, ::1] values, const float[:, ::1] highs, const int64_t[::1] row_of):
+def excess(const float[:, ::1] values, limits):
     """For each row, the mean logarithm of the three largest factors by which it passes the highs of its kind.
 
-    It is of three, so that one stray value does not make it. The last of `highs` is for the kinds that the site lacks.
+    It is of three, so that one stray value does not make it. `limits` are `BaselineLimits`.
     """
+    cdef const float[:, ::1] highs = limits.highs, slack = limits.slack[None]
+    cdef const int64_t[::1] row_of = limits.row_of
     check_width(values)
     check_width(highs)
+    check_width(slack)
     result = np.empty(values.shape[0], np.float32)
     cdef float[::1] out = result
     cdef float penalty = UNKNOWN_KIND_PENALTY
-    cdef Py_ssize_t index, limits
+    cdef Py_ssize_t index, kind, unknown = highs.shape[0] - 1
     for index in range(values.shape[0]):
-        limits = row_of[kind_of(&values[index, 0])]
-        out[index] = excess_of(&values[index, 0], &highs[limits, 0]) + penalty * (limits == highs.shape[0] - 1)
+        kind = row_of[kind_of(&values[index, 0])]
+        out[index] = excess_of(&values[index, 0], &highs[kind, 0], &slack[0, 0]) + penalty * (kind == unknown)
     return result
 
 
-cdef inline float excess_of(const float* row, const float* highs) noexcept:
+cdef inline float excess_of(const float* row, const float* highs, const float* slack) noexcept:
     cdef float factors[MOST_COLUMNS]
     cdef float factor, first = 1, second = 1, third = 1
     cdef int column, beyond = 0, count = width

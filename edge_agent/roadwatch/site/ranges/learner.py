@@ -4,6 +4,7 @@ Ranges change only at the end of a day, so each day is judged by those before it
 """
 
 import json
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
@@ -20,7 +21,6 @@ from roadwatch.site.ranges.highest import Highest, excess
 from roadwatch.site.ranges.method import (
     ALARMS_PER_YEAR,
     DAY,
-    NOTABLE,
     REACHED,
     SUSTAINED,
     TYPICAL,
@@ -32,8 +32,9 @@ from roadwatch.site.ranges.method import (
 from roadwatch.site.ranges.saving import Part, highest_arrays, restore_highest
 
 FORMAT_VERSION = 1
-LEAST = TYPICAL + 0.5  # of a threshold before its margin, as the rarest of a forest's scores is for a baseline
-STEADY = LEAST + NOTABLE  # a day whose sustained departures stay within this shows the site to be steady
+# Three times the ranges. What follows an outage, which the days that were tried may not have had, comes near that.
+LEAST = TYPICAL + math.log(3)  # of a threshold
+STEADY = TYPICAL + math.log(4)  # a day whose sustained departures stay within this shows the site to be steady
 TRIED_DAYS = 7  # that set the threshold
 GENERATION = 32  # days. Two are kept, so that a value is forgotten when it has not come for a month or two.
 RELEARNING = 3  # ends of days, until a feature whose meaning has changed is judged again
@@ -66,7 +67,7 @@ class RangeLearner:
         start = 0
         while True:
             subjects, values, limits = rows.subjects[start:], rows.values[start:], self.limits
-            beyond = excess(values, limits.highs, limits.row_of) if limits else np.zeros(len(values), np.float32)
+            beyond = excess(values, limits) if limits else np.zeros(len(values), np.float32)
             threshold = limits.threshold if limits and self.is_judging else np.inf
             taken = self._day.feed(
                 subjects, values, learnable[start:], attack_begins[start:], beyond + TYPICAL, threshold
@@ -187,6 +188,6 @@ class RangeLearner:
                 both.merge(one)
         allowed = ALARMS_PER_YEAR * max(1, len(self._levels)) * DAY / YEAR
         features = [name for name, day in self._judged_from.items() if day <= self._days]
-        fields = limit_fields(highest, features, max([LEAST, *self._levels]) + margin(allowed))
-        self.limits = BaselineLimits(fields, has_forest=False) if fields["kinds"] else None
+        fields = limit_fields(highest, features, max(LEAST, max(self._levels, default=0) + margin(allowed)))
+        self.limits = BaselineLimits(fields, is_learnt=True) if fields["kinds"] else None
         self.is_judging &= self.limits is not None

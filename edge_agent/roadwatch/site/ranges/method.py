@@ -27,9 +27,6 @@ REACHED = SUSTAINED - 1
 # Where the data is too short to show so rare an alarm, each rise by this is taken to make them e times rarer.
 TAIL = 0.15
 TYPICAL = 0.6  # the forest's part of a departure, for ranges that have no forest
-# A departure further than this above the least threshold is an event, such as a firmware copy, and not noise. Were it
-# to set the threshold, it would blind the site to every other kind of traffic.
-NOTABLE = 1.0
 
 
 def sustained(by_minute: Levels) -> Levels:
