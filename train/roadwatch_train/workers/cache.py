@@ -50,14 +50,14 @@ class Cache:
         is_kept = [self._read(name) is not None for name in names]
         missing = [item for item, kept in zip(items, is_kept, strict=True) if not kept]
         if any(is_kept):
-            log.info("%s: %d of %d captures are in the cache", title.lower(), sum(is_kept), len(items))
+            log.info("%s: %d of %d are in the cache", title.lower(), sum(is_kept), len(items))
         if missing:
             self._trim()
         size = min(MOST_PER_TASK, 1 + len(missing) // LEAST_TASKS)
         batches = [missing[at : at + size] for at in range(0, len(missing), size)]
         computed = chain.from_iterable(executor.map(partial(_entries, task), batches))
         steps = zip(items, names, is_kept, strict=True)
-        for item, name, kept in tqdm(steps, title, len(items), unit=" captures", disable=None, leave=False):
+        for item, name, kept in tqdm(steps, title, len(items), disable=None, leave=False):
             if kept:
                 entry = self._read(name) or _entries(task, [item])[0]  # another run may have cleared it meanwhile
             else:
