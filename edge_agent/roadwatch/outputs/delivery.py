@@ -52,6 +52,7 @@ class Destination:
     """Any method may block or raise. After a failure it is closed, and opened again later."""
 
     batch = 1  # lines to a delivery
+    is_on_disk = False  # the unit's own
     uses_host = False  # so it is created again when the unit's name changes
     open_means_working = False  # or only a delivery shows that a failure is over
     longest_pause: float | None = None  # between two tries, if it is not LAST_RETRY

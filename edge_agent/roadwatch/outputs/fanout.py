@@ -84,7 +84,7 @@ class Fanout:
             if self._inventory and output is not former.get(name):
                 output.destination.offer(self._inventory)
 
-    def send(self, event: Event | Mapping[str, Any]) -> None:
+    def send(self, event: Event | Mapping[str, Any], *, to_disk: bool = True) -> None:
         if event["event_type"] in FOR_HUB:
             self._offer(event)
             return
@@ -95,7 +95,8 @@ class Fanout:
         line, heartbeat = eve_line(cast(Event, event)), event["event_type"] == "stats"
         for name, worker in self._workers.items():
             if name in self._in_use:
-                worker.queue.put(line, heartbeat=heartbeat)
+                if to_disk or not self._in_use[name].destination.is_on_disk:
+                    worker.queue.put(line, heartbeat=heartbeat)
             elif heartbeat:
                 worker.queue.mark_drops_reported()  # through the others
 
