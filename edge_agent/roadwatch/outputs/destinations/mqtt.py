@@ -34,6 +34,7 @@ from roadwatch.outputs.delivery import Destination, OutputContext, RefusalError
 from roadwatch.outputs.destinations.mqtt_client import LARGEST_INCOMING, MqttClient
 from roadwatch.outputs.hub import metered
 from roadwatch.outputs.hub.conversation import Conversation
+from roadwatch.outputs.hub.unsaved import UnsavedAlerts
 from roadwatch.outputs.own_traffic import OwnTraffic
 
 KEEPALIVE_SECONDS = 120
@@ -78,6 +79,7 @@ class MqttBroker(Destination):
         self._host = host
         self._own = own
         self._hub = hub
+        self._unsaved = UnsavedAlerts()
         self._heartbeats = metered.Heartbeats() if settings.metered else None
         self._retains = True  # or the broker takes neither presence nor retained heartbeats
         self._reaches_hub = False  # the broker lets the unit use the hub's topics
@@ -192,12 +194,21 @@ class MqttBroker(Destination):
         keepalive = metered.KEEPALIVE_SECONDS if settings.metered else KEEPALIVE_SECONDS
         client.connect(settings.server, settings.server_port, keepalive, properties=properties)
         self._wait_until(client.is_connected)
+        self._send_unsaved_again()
         if self._hub and reaches_hub:
             client.subscribe([(self._topic(channel), 0) for channel in self._hub.channels()])
         if self._heartbeats and reaches_hub:
             self._publish_unqueued(self._topic("alive"), ALIVE)  # now, in case the broker hangs up on it
         if retains:
             self.deliver([self._presence("online")])
+
+    def _send_unsaved_again(self) -> None:
+        lines = self._unsaved.to_send_again(time.monotonic())
+        for start in range(0, len(lines), self.batch):
+            some = lines[start : start + self.batch]
+            with suppress(RefusalError):  # they were delivered once, and must not hold up new alerts
+                self._publish_alerts(some, {line: topic_of(line, self._settings.topic) for line in some})
+            self._refused = []
 
     def _topic(self, channel: str) -> str:
         return wire.topic(self._settings.topic, self._host, channel)
@@ -215,12 +226,15 @@ class MqttBroker(Destination):
                 raise
         if self._refused:
             raise RefusalError(self._refusal, self._refused)
+        if alerts and self._hub:
+            self._unsaved.note_answer(alerts, time.monotonic())
 
     def _publish_unqueued(self, topic: str, line: str, *, retain: bool = False) -> None:
         """At QoS 0, so that the broker queues it for no one who is away."""
         self._published_at = time.monotonic()
         self._client.publish_and_ping(topic, line, retain=retain and self._retains)
         self._wait_until(self._client.has_ping_answer)
+        self._unsaved.note_answer((), time.monotonic())
 
     def _publish_for_hub(self, event_type: str, line: str) -> None:
         topic = self._topic(wire.CHANNELS[event_type])
