@@ -7,15 +7,27 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
 import pytest
 
 from roadwatch.cli import main
-from roadwatch.install import unit_limits
-from support.fleet import Broker, SyslogListener, bundle_variant, make_certificates, secure_mqtt, tls_keys
+from roadwatch.install import signatures, unit_limits
+from roadwatch.install.declarations import sign_declarations
+from support.fleet import (
+    Broker,
+    SyslogListener,
+    bundle_variant,
+    declaration,
+    make_certificates,
+    secure_mqtt,
+    signed_bundle,
+    tls_keys,
+)
 from support.lab import PEER_IP, PREPARED, TOOLS, UNIT_IP, alerts_in, find_program, ids_of, read_events, wait_for
+from support.live_fleet import Account
 
 pytestmark = pytest.mark.live
 
@@ -123,6 +135,7 @@ def test_the_life_of_the_service(wheels, lab):
     update_and_roll_back(box, lab)
     hang(box)
     restart_with_bad_files(box)
+    roll_out(box, lab, peer)
     uninstall(box)
 
 
@@ -158,6 +171,7 @@ def check_sandbox(box):
     assert re.search(r"^CapEff:\s+0+2000$", status, re.M)  # CAP_NET_RAW
     assert re.search(rf"^Uid:\s+{box.run('id -u roadwatch')}\s", status, re.M)
     assert re.search(r"^Seccomp:\s+2$", status, re.M)
+    assert "adjtimex" in box.show("SystemCallFilter").split()
     assert (box.show("MemoryMax"), box.show("Nice")) == (str(unit_limits.MEMORY_MAX_MIB << 20), "10")
     unenforced = "does not enforce a memory cap" in box.run(f"{ROADWATCH} status")
     assert unenforced == (box.stats()["memory"]["cap_bytes"] != unit_limits.MEMORY_MAX_MIB << 20)
@@ -273,6 +287,24 @@ def restart_with_bad_files(box):
     box.run("/opt/roadwatch/bin/pip install --no-index --no-deps --force-reinstall /srv/wheels/roadwatch-*")
     assert "on rsu-17 is healthy" in box.run(f"{ROADWATCH} install")
     assert config.read_text() == CONFIG
+
+
+def roll_out(box, lab, peer):
+    """The service may not write the store, so this goes through root's installer."""
+    config, key = box.root / "etc/roadwatch/roadwatch.toml", signatures.load_private_key(lab.folder / "fleet.key")
+    config.write_text(CONFIG + "hub = true\nrollouts = true\n")
+    box.run("systemctl reload roadwatch")
+    hub, before = Account(peer, "unit"), box.stats()["bundle"]["id"]
+    bundle = signed_bundle(key, "rolled out", time.time_ns() // 1000)
+    hub.force("rsu-17", "try", bundle, lambda: "rollout 99 of bundle: trial" in box.journal())
+    assert box.stats()["bundle"]["id"] != before
+    hub.force("rsu-17", "undo", bundle, lambda: "rollout 99 of bundle: undone" in box.journal())
+    assert box.stats()["bundle"]["id"] == before
+    hub.force("rsu-17", "keep", sign_declarations(declaration("polling"), "", key), lambda: box.stats()["expected"])
+    assert box.run("stat -c %U /var/lib/roadwatch-bundles/* | sort -u") == "root"
+    print(box.run("systemd-analyze security --threshold=30 roadwatch-rollout@0").splitlines()[-1])
+    config.write_text(CONFIG)
+    box.run("systemctl reload roadwatch")
 
 
 def uninstall(box):
