@@ -18,7 +18,7 @@ UNSW_COLUMNS = (
     "synack,ackdat,is_sm_ips_ports,ct_state_ttl,ct_flw_http_mthd,is_ftp_login,ct_ftp_cmd,ct_srv_src,ct_srv_dst,"
     "ct_dst_ltm,ct_src_ltm,ct_src_dport_ltm,ct_dst_sport_ltm,ct_dst_src_ltm,attack_cat,Label"
 )
-_UNSW_ROW = re.compile(r"(\d+\.){3}\d+,[^,]*,(\d+\.){3}\d+,[^,]*,[a-z0-9]")
+_IPV4 = re.compile(r"(\d+\.){3}\d+")
 _IOT23_LABELS = re.compile(f"tunnel_parents{IOT23_GAP}label{IOT23_GAP}", re.IGNORECASE)
 
 
@@ -41,10 +41,15 @@ def possible_headers(line: str, number: int) -> Iterator[Header]:
     if "\0" in line:
         raise InputError('is not UTF-8 text; save the table as "CSV UTF-8"')
     line_end, is_zeek = "\r" if line.endswith("\r") else "\n", line.startswith(ZEEK_FIELDS)
-    if _UNSW_ROW.match(line) and line.count(",") == UNSW_COLUMNS.count(","):
-        yield Header(UNSW_COLUMNS.split(","), number - 1, ",", line_end)
-        return
     for separator in sorted(SEPARATORS, key=line.count, reverse=True):
         header = Header([], number, separator, line_end, is_zeek, bool(_IOT23_LABELS.search(line)))
         names = header.tidied(line[len(ZEEK_FIELDS) + 1 :] if is_zeek else line)
-        yield header._replace(cells=next(csv.reader([names], delimiter=separator, skipinitialspace=True), []))
+        cells = next(csv.reader([names], delimiter=separator, skipinitialspace=True), [])
+        if _is_unsw_row(cells):
+            header, cells = header._replace(line=number - 1), UNSW_COLUMNS.split(",")
+        yield header._replace(cells=cells)
+
+
+def _is_unsw_row(cells: list[str]) -> bool:
+    width = UNSW_COLUMNS.count(",") + 1
+    return len(cells) >= width and not any(cells[width:]) and all(_IPV4.fullmatch(cells[at].strip()) for at in (0, 2))

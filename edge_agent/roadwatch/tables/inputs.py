@@ -1,5 +1,6 @@
 """From a table's cells to a model's inputs, whether they come from a file, a data frame or dictionaries."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -20,7 +21,7 @@ NO_CATEGORY = {*UNDEFINED, "nan", "(empty)"}
 
 
 def category_of(cell: object) -> str:
-    text = str(cell).strip().casefold()
+    text = unicodedata.normalize("NFKC", str(cell)).strip().casefold()
     return "" if text in NO_CATEGORY else text
 
 

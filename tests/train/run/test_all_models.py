@@ -4,6 +4,7 @@ import os
 import shutil
 from importlib.util import find_spec
 
+import numpy as np
 import pytest
 
 from roadwatch_export.stored.cnn import build_cnn
@@ -79,11 +80,35 @@ def test_the_report_works_alone_in_a_browser(run, browser, width):
     wanted = [case for case in study["cases"]["rows"] if (case["outcome"], case["label"]) == ("caught", MARKUP)]
     shown = page.locator(".case:visible")
     assert shown.count() == len(wanted) > 0
-    shown.last.locator("summary").click()
+    shown.last.locator("summary").first.click()
     assert wanted[-1]["reasons"][0]["feature"] in shown.last.inner_text()
 
     page.evaluate("document.querySelectorAll('details').forEach((part) => { part.open = true })")
-    assert page.locator("polyline.curve").count() == 2 * len(FAMILIES) + 8  # two ROC plots; the CNN's four plots
+    assert (
+        page.locator("polyline.curve").count() == 4 * len(FAMILIES) + 8
+    )  # four plots of the models, and the CNN's own
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.locator("img").count() == 0
     assert (requests, errors) == ([page.url], [])
+
+
+@pytest.mark.parametrize("name", ["tree", "forest", "xgboost", "lightgbm", "logistic", "isolation"])
+def test_a_changed_case_gets_the_score_that_the_frozen_model_gives_it(browser, tmp_path, name):
+    rows, out = flow_rows(), tmp_path / "run"
+    study = train(write_table(tmp_path / "flows.csv", rows), out, "--models", name, "--presets", "none")["study"]
+    model, case = FrozenRun.open(out).model(name, "binary"), study["cases"]["rows"][0]
+    page = browser.new_page()
+    page.goto((out / "report.html").as_uri())
+    editor = page.locator(".editor").first
+    editor.locator("summary").click()
+
+    def shown():
+        return float(editor.locator("output").inner_text().split()[2].rstrip(","))
+
+    for other in (rows[0], rows[160]):
+        for feature in model.features:
+            editor.get_by_label(feature, exact=True).fill(str(other[feature]))
+        values = np.array([[other[feature] for feature in model.features]], np.float32)
+        assert shown() == pytest.approx(model.scores(values)[0, 1], rel=1e-3)
+    editor.get_by_text("Put back").click()
+    assert shown() == pytest.approx(case["score"], rel=1e-3)

@@ -52,7 +52,8 @@ def precision_recall(curves: dict[str, Points]) -> Plot:
             for start, (recall, precision) in zip(starts, curve, strict=False)
             for corner in ((start, precision), (recall, precision))
         ]
-    return _plot(stepped, _steps(0, 1), _steps(0, 1), _percent, _percent)
+    low = _floor_below(min(precision for curve in curves.values() for _, precision in curve))
+    return _plot(stepped, _steps(0, 1), _steps(low, 1), _percent, _percent)
 
 
 def calibration(models: dict[str, Json]) -> Plot:

@@ -42,6 +42,13 @@ def test_each_family_gives_its_classes_and_just_its_measurements_and_scores_as_i
     assert list(batch.lines) == data.context["row"].to_list()
 
 
+def test_a_table_with_no_header_is_known_from_a_spreadsheet_too_and_its_totals_are_no_class(tmp_path):
+    path = write_foreign(tmp_path, "unsw-full")
+    lines = [*path.read_text("utf-8-sig").splitlines(), "Total" + ",80" * 48]
+    (tmp_path / "copy.csv").write_text("".join('"' + line.replace(",", '";"') + '";\r\n' for line in lines))
+    assert read_tables([tmp_path / "copy.csv"]).frame.equals(read_tables([path]).frame)
+
+
 def test_every_column_that_is_left_out_is_named(tmp_path, caplog):
     caplog.set_level(logging.INFO, "roadwatch")
     prepared(write_foreign(tmp_path, "own"), label_column="outcome", ignore_columns=("Rate",))

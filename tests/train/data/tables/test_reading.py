@@ -188,6 +188,7 @@ def test_the_label_column_and_the_benign_label_can_be_named(tmp_path):
         (dialects.IMPROVED, "Jul 6, 2017 12:39:06 AM", "2017-07-06 00:39:06"),
         (dialects.IMPROVED, "2017-07-06T09:09:06-03:30", "2017-07-06 12:39:06"),
         (dialects.IMPROVED, "42922.75", "2017-07-06 18:00"),
+        (dialects.OTHER, "1.499.344.746.500", "2017-07-06 12:39:06.5"),
         (dialects.OWN, "1499344746,5", "2017-07-06 12:39:06.5"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from roadwatch_train.data.tables.cell_numbers import mark_of, to_numbers
 from roadwatch_train.data.tables.dialects import Dialect
 
 SECOND, HOUR, DAY = 10**6, 3_600 * 10**6, 86_400 * 10**6
@@ -25,6 +26,9 @@ class ClockError(ValueError):
 def parse_clock(stamps: pl.Series, dialect: Dialect) -> pl.Series | None:
     """Null where a cell is empty. None if the column holds codes that stand in for times."""
     numbers = stamps.str.replace(",", ".").cast(pl.Float64, strict=False)
+    if numbers.null_count() > stamps.null_count() and not stamps.str.contains(":").any():  # digits in groups
+        cells = stamps.to_frame("time")
+        numbers = to_numbers(cells, mark_of(cells) or ".")["time"].fill_nan(None)
     if numbers.null_count() == stamps.null_count():
         return _from_numbers(numbers, dialect)
     fields = stamps.str.to_lowercase().str.extract_groups(_STAMP).struct.unnest()

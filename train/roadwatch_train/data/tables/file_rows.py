@@ -7,7 +7,7 @@ import polars as pl
 from roadwatch.errors import InputError
 from roadwatch.tables.columns import LABEL
 from roadwatch.tables.header import Header
-from roadwatch.tables.reader import naming_faults
+from roadwatch.tables.reader import TOTALS, naming_faults
 from roadwatch_train.data.dataset import Audit
 from roadwatch_train.data.tables import cell_numbers
 from roadwatch_train.data.tables.files import ROW, SURPLUS, cell_batches, trimmed
@@ -61,6 +61,8 @@ class RowParser:
         if empty.any():
             empty = cells.select(pl.all_horizontal(trimmed(pl.exclude(ROW)).is_null())).to_series()
         again = (label == header.cells[layout.label].strip()).fill_null(False)
+        totals = cells.select(trimmed(pl.nth(1)).str.to_lowercase().is_in(TOTALS).fill_null(False)).to_series()
+        self._audit.add("dropped", int(totals.sum()), "rows of totals", "they are no flows")
         self._audit.add("dropped", int(empty.sum()), "empty rows", "they hold nothing")
         self._audit.add("dropped", int(again.sum()), "repeated header rows", "they are no flows")
         if surplus := cells.filter(trimmed(pl.col(SURPLUS)).is_not_null())[ROW].head(1).to_list():
@@ -72,7 +74,7 @@ class RowParser:
             label = pairs.replace_strict(written, return_dtype=pl.String)
         self._labels.update(label.drop_nulls().unique())
         check_count(self._labels)
-        return cells.with_columns(label.alias(LABEL)).filter(~empty & ~again)
+        return cells.with_columns(label.alias(LABEL)).filter(~(empty | again | totals))
 
 
 def _named(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:

@@ -18,7 +18,7 @@ class Family(NamedTuple):
     scaled: bool = False
     supervised: bool = True
     max_rows: int | None = None  # unless the user sets another: it keeps a slow model to minutes on two cores
-    explained_rows: int | None = None  # the same, for the test rows that get SHAP values
+    explained_rows: int = 50_000  # the same, for the test rows that get SHAP values
     cost: tuple[float, float] = (1, 1)  # rough seconds for 100,000 rows, binary and multi-class; for estimates only
 
 

@@ -33,7 +33,7 @@ class Protocol:
     logarithm: bool = True  # before standardizing, for the models that need scaling
     search: bool = True
     settings: dict[str, Json] = field(default_factory=dict)  # by model, over its family's
-    explain_all: bool = False  # even the models that are slow to explain get SHAP values for every test row
+    explain_all: bool = False  # SHAP values for every test row, however long that takes
     seed: int = 0
     optimistic: tuple[str, ...] = ()  # the reasons, if it is
 
