@@ -124,6 +124,9 @@ class Metrics(Output):
 class Config:
     host: str = setting(socket.gethostname, text, "This unit's name in events. The default is its host name.")
     heartbeat_seconds: int = setting(60, whole(1, 3600), "How often the unit sends its statistics and health.")
+    disk_heartbeat_seconds: int | None = setting(
+        None, whole(1, 86_400), "How often a heartbeat with no news reaches the disk. The default is 900."
+    )
     position: tuple[float, float] | None = setting(None, values.position, "Where the unit stands, for the hub's map.")
     capture: Capture = Capture()
     limits: MeterLimits = MeterLimits()

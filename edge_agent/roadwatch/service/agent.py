@@ -23,6 +23,7 @@ from roadwatch.errors import CheckError, InputError
 from roadwatch.events import Alert, Stats, StatsEvent, stats_event
 from roadwatch.install.bundle_store import ChosenBundle, installed_bundle, store_state
 from roadwatch.outputs.delivery import OutputContext
+from roadwatch.outputs.disk_heartbeats import DiskHeartbeats
 from roadwatch.outputs.fanout import Fanout, Plan
 from roadwatch.outputs.marked_alert import marked_alert
 from roadwatch.outputs.own_traffic import OwnTraffic
@@ -66,6 +67,7 @@ class Agent:
         self._recent: dict[str, Alert] = {}
         self._problems: dict[str, str] = {}  # by what they concern
         self._heartbeat_due = time.monotonic()
+        self._on_disk = DiskHeartbeats()
 
         self._own = OwnTraffic()
         stats = partial(self._loop_calls.ask, self._stats)
@@ -222,7 +224,7 @@ class Agent:
             self._heartbeat_due = now + self._setup.config.heartbeat_seconds
             memory.return_freed_memory()  # a replaced bundle is freed only when its last incident has ended
             heartbeat = self._heartbeat()
-            self._outputs.send(heartbeat)
+            self._outputs.send(heartbeat, to_disk=self._on_disk.is_due(heartbeat["stats"], self._setup.config, now))
             self._notifier.tell(STATUS=printable("; ".join(heartbeat["stats"]["health"]["problems"]) or "healthy"))
 
     def _publish(self, alerts: list[Alert]) -> None:
