@@ -60,9 +60,12 @@ class Database:
             yield db
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, *, for_schema: bool = False) -> Iterator[Connection]:
         """One transaction, on disk when the block ends. Do not nest it, and wait for nothing inside it."""
         with self._writer, self.engine.begin() as db:
+            if for_schema and self.is_sqlite:  # it changes a table by making it anew, which must not cascade
+                db.detach()
+                db.exec_driver_sql("PRAGMA foreign_keys = OFF")
             db.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({WRITER_LOCK})")
             yield db
 

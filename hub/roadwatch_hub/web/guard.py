@@ -51,8 +51,10 @@ class Guard:
         self._app, self._hub = app, hub
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
         if scope["type"] != "http":
-            return  # the hub has no WebSocket and no lifespan
+            return None  # the hub has no WebSocket
         request = Request(scope)
         request.state.user = None
 
