@@ -90,7 +90,8 @@ def test_scoring_equals_the_command(rig, scan, tmp_path, capsys):
     numbers = {name: float(cell) if re.fullmatch(r"[0-9]+\.?[0-9]*", cell) else cell for name, cell in rows[-1].items()}
     assert client.post("/api/score", json={"rows": [numbers]}).json()["items"] == items[-1:]
     assert client.post("/api/score", json={"rows": []}).json() == {"items": []}
-    for bad in ([{"speed": 1}], [rows[0] | {"fwd_packets": "many"}], [rows[0] | {"fwd_packets": [1]}], [{}] * 10_001):
+    feature = items[-1]["reasons"][0]["feature"]
+    for bad in ([{"speed": 1}], [rows[0] | {feature: "many"}], [rows[0] | {feature: [1]}], [{}] * 10_001):
         assert client.post("/api/score", json={"rows": bad}).status_code in (400, 422)
 
 

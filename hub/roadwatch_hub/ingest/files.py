@@ -149,11 +149,11 @@ def _is_ours(event: dict[str, Any]) -> bool:
 
 
 def _first_time(path: Path) -> str:
-    """Of the first event in the file. A pipe cannot be read twice, and comes first."""
+    """Of the file's first heartbeat. A pipe cannot be read twice, and comes first."""
     if path != STANDARD_INPUT and path.is_file():
         with suppress(DamageError), closing(_lines(path)) as lines:
-            for _, line in islice(lines, 100):
-                if event := _event_of(line):
+            for _, line in islice(lines, 1000):
+                if (event := _event_of(line)) and _is_ours(event) and event["event_type"] == "stats":
                     return str(event.get("timestamp", ""))
     return ""
 
