@@ -29,9 +29,9 @@ OPENING = OpeningRule(
     lambda candidate: (candidate.minutes % (1 << OUT_OF)).bit_count() / SUSTAINED,
     forget_after=(OUT_OF - SUSTAINED + 2) * MINUTE,
 )
-OUTCOME = columns_of(
-    [f"flow_{one}" for one in ("refused", "packet_rate_back", "handshake", "completed", "dns", "answered")]
-)
+OUTCOME = columns_of([f"flow_{one}" for one in ("refused", "handshake", "completed", "dns", "answered")])
+PACKETS_BACK, DURATION = columns_of(["flow_packets_back", "flow_duration"])
+REFUSAL_SECONDS = 60  # a flow that has been refused less often than this, over its life, has got over its outage
 
 
 class AnomalySource(EvidenceSource):
@@ -108,11 +108,12 @@ class AnomalySource(EvidenceSource):
 def _is_live_traffic(rows: Rows) -> NDArray[np.bool_]:
     """Learnt ranges leave out what an outage makes, since a unit's first days may have had none.
 
-    That is flows which are being refused or never connect, look-ups with no answer, and the last row of a flow that has timed
+    That is flows which are refused or never connect, look-ups with no answer, and the last row of a flow that has timed
     out, which would make three minutes of retries look like five.
     """
-    was_refused, hears_back, has_handshake, is_completed, is_dns, is_answered = (rows.values[:, OUTCOME] > 0).T
-    has_failed = (was_refused & hears_back) | (has_handshake & ~is_completed) | (is_dns & ~is_answered)
+    was_refused, has_handshake, is_completed, is_dns, is_answered = (rows.values[:, OUTCOME] > 0).T
+    is_refused = was_refused & (rows.values[:, PACKETS_BACK] * REFUSAL_SECONDS > rows.values[:, DURATION])
+    has_failed = is_refused | (has_handshake & ~is_completed) | (is_dns & ~is_answered)
     is_live: NDArray[np.bool_] = ~has_failed & (rows.subjects["time"] - rows.subjects["last"] <= MINUTE)
     return is_live
 

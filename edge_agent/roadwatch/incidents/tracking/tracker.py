@@ -113,6 +113,10 @@ class IncidentTracker:
         while self._ongoing:
             self._close(self._ongoing[0], now)
 
+    def close_early(self, is_meant: Callable[[OpenIncident], bool], now: int) -> None:
+        for ongoing in list(filter(is_meant, self._ongoing)):
+            self._close(ongoing, now)
+
     def _note_time(self, row: Subject) -> None:
         """The meter's clock cuts a long silence short, and the part that it skips comes off the rows' offset."""
         before = self._newest or row

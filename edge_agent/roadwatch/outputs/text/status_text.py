@@ -4,10 +4,10 @@ from typing import Any
 
 from roadwatch.base.budgets import MIB
 from roadwatch.base.text import duration_text, printable
-from roadwatch.events import Alert, Stats
+from roadwatch.events import Stats
+from roadwatch.outputs.text.incident_text import dismissal_line, incident_line
 from roadwatch.outputs.text.site_text import site_lines
 from roadwatch.outputs.text.summary import blind_spots, seen
-from roadwatch.outputs.text.terminal import headline
 
 
 def status_text(status: dict[str, Any]) -> str:
@@ -29,7 +29,8 @@ def status_text(status: dict[str, Any]) -> str:
             for one in stats["outputs"]
         ],
         "Memory": [f"{memory['rss_bytes'] / MIB:.0f} MiB{cap}"],
-        "Incidents": [_incident(alert) for alert in reversed(status["recent"])] or ["none"],
+        "Incidents": [incident_line(alert) for alert in reversed(status["recent"])] or ["none"],
+        "Dismissed": list(map(dismissal_line, status.get("dismissals", []))),
     }
     verdict = "healthy" if health["healthy"] else "NOT HEALTHY"
     lines = [
@@ -45,9 +46,3 @@ def _sample(counts: dict[str, int]) -> str:
     if not counts["minutes"]:
         return "none stored yet; it is written once an hour"
     return f"{duration_text(60 * counts['minutes'])} of traffic, in {counts['stored_bytes'] / MIB:.1f} MiB"
-
-
-def _incident(alert: Alert) -> str:
-    details = alert["roadwatch"]
-    state = "ended" if details["state"] == "close" else "open "
-    return f"{details['first_seen'][:19].replace('T', ' ')}Z  {state}  {headline(alert)}"

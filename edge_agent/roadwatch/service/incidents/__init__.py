@@ -1,0 +1,1 @@
+"""What the service remembers of its incidents, and the dismissals that quiet them."""
