@@ -24,13 +24,14 @@ TARGETS = "icmpv6.nd.ns.target_address", "arp.dst.proto_ipv4", "ip.dst", "ipv6.d
 MACS = "eth.src", "wlan.sa", "sll.src.eth"
 PAYLOADS = "tcp.payload", "udp.payload", "data.data"
 FIELDS = *SOURCES, *TARGETS, *MACS, *PAYLOADS
+UNJOINED = "-oip.defragment:FALSE", "-oipv6.defragment:FALSE"  # or a first fragment's headers show as data
 ANYONE = [ip_network("0.0.0.0/0"), ip_network("::/0")]
 
 Packet = dict[str, list[str]]  # each field's values, from the outermost layer in
 
 
 def dissect(path: Path) -> list[Packet]:
-    command = ["tshark", "-n", "-r", str(path), "-T", "fields", *(f"-e{name}" for name in FIELDS)]
+    command = ["tshark", "-n", "-r", str(path), *UNJOINED, "-T", "fields", *(f"-e{name}" for name in FIELDS)]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     cells = ([cell.split(",") if cell else [] for cell in line.split("\t")] for line in lines)
     return [dict(zip(FIELDS, row, strict=True)) for row in cells]

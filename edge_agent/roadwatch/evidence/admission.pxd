@@ -48,6 +48,7 @@ cdef struct Admission:
     Allowance sources[HOSTS]
     Allowance targets[HOSTS]
     int64_t all_spent_until
+    int64_t extras_spent_until  # on a busy link, an ordinary conversation gets its steady share but no burst
 
 cdef struct Verdict:  # what a record of the packet needs to know
     Skipped skipped
@@ -74,7 +75,11 @@ cdef inline bint admits(
         pair.packets += 1
         pair.allowance.used_at = now
         return admits_newcomer(admission, packet, length, now, verdict)
-    if not affords(&pair.allowance, burst_for(pair, packet), PAIR_GAP, now):
+    cdef int64_t burst = burst_for(pair, packet)
+    if not affords(&pair.allowance, burst, PAIR_GAP, now):
+        return skip(&pair.allowance, length, verdict)
+    cdef bint is_extra = burst == PAIR_BURST and pair.allowance.spent_until > now
+    if is_extra and not spend(&admission.extras_spent_until, Rate(ALL_GAP, <int64_t>ALL_BURST * ALL_GAP), now):
         return skip(&pair.allowance, length, verdict)
     charge(&pair.allowance, PAIR_GAP, now)
     return collect(&pair.allowance, verdict, 0)

@@ -79,7 +79,7 @@ class Collector:
         self._names = (frames and frames.interface_names) or self._names
         self._recorder.set_clock(clock_state)
 
-    def complete(self, reports: list[Report], clock_correction: int, now: int = 0) -> list[Alert]:
+    def complete(self, reports: list[Report], clock_correction: int, now: int) -> list[Alert]:
         """The reports are in order of time."""
         self._clock_correction = clock_correction
         for report in reports:
