@@ -19,7 +19,6 @@ from roadwatch.site.sample_file import chunk_bytes, name_of
 from roadwatch_train.baseline.alarms import alarms, sustained_levels, threshold_for
 from roadwatch_train.baseline.fitting import fit_baseline
 from roadwatch_train.baseline.records import Record, Records, data_files, joined
-from roadwatch_train.commands import baseline as command
 from support.captures import START, write_pcap
 from support.sites import DEVICE, HOUR, ordinary, packaged, sampled, site_bundle, two_days
 from support.traffic import address, as_array, in_order, tcp
@@ -105,7 +104,7 @@ def test_a_capture_is_not_written_over(tmp_path):
 
 def test_a_bundle_of_another_dialect_is_refused(tmp_path, monkeypatch, caplog):
     other = replace(packaged(), manifest=replace(packaged().manifest, rules=FlowRules(dialect=CIC_FIXED)))
-    monkeypatch.setattr(command, "parse_bundle", lambda *_: other)
+    monkeypatch.setattr("roadwatch.models.bundle.parse_bundle", lambda *_: other)
     assert main(["baseline", str(tmp_path), "--out", str(tmp_path / "site.bundle")]) == 2
     assert "a baseline needs roadwatch's own" in caplog.text
 

@@ -2,8 +2,9 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ TICK = 10 * MINUTE  # the meter's clock skips a silence much longer than this
 LONGEST_SEAM = 10 * MINUTE  # between the files of one unbroken capture
 OVERLAP = MINUTE
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("roadwatch")
 
 
 class Record(NamedTuple):
@@ -45,6 +46,9 @@ class Record(NamedTuple):
         first, stop = round(start * self.length), round(end * self.length)
         inside = (first <= self.minutes) & (self.minutes < stop)
         return Record(stop - first, self.minutes[inside] - first, self.values[inside])
+
+
+Player = Callable[[list[list[Path]]], Iterable[Record]]
 
 
 def joined(parts: Sequence[Record | SampleChunk]) -> Record:
@@ -80,17 +84,16 @@ class Records:
     Captures are played once. Samples are read again each time round.
     """
 
-    def __init__(self, data: set[Path], bundle: Bundle, settings: dict[str, Any]) -> None:
-        """`settings` are a Detector's."""
+    def __init__(self, data: set[Path], bundle: Bundle, settings: dict[str, Any], play: Player | None = None) -> None:
+        """`settings` are a Detector's. `play` gives the `captured_records` of each folder's files, from elsewhere."""
         self._warned_of: set[Path] = set()
         self._rules = bundle.manifest.rules
         self._samples: dict[Path, list[Path]] = defaultdict(list)
         captures: dict[Path, list[Path]] = defaultdict(list)
         for file in sorted(data):
             (self._samples if file.suffix == SUFFIX else captures)[file.parent].append(file)
-        general = replace(bundle, manifest=replace(bundle.manifest, baseline=None))
-        units = (chunks for files in captures.values() for chunks in _captured_chunks(files, general, settings))
-        self._captured = [joined(chunks) for chunks in units if chunks]
+        here = (record for files in captures.values() for record in captured_records(files, bundle, settings))
+        self._captured = list(play(list(captures.values())) if play else here)
 
     def __iter__(self) -> Iterator[Record]:
         yield from self._captured
@@ -154,10 +157,14 @@ class Unit:
             self._detector = None
 
 
+def captured_records(files: list[Path], bundle: Bundle, settings: dict[str, Any]) -> list[Record]:
+    general = replace(bundle, manifest=replace(bundle.manifest, baseline=None))
+    return [joined(chunks) for chunks in _captured_chunks(files, general, settings) if chunks]
+
+
 def _captured_chunks(files: list[Path], bundle: Bundle, settings: dict[str, Any]) -> Iterator[list[SampleChunk]]:
-    waiting = sorted(
-        (int(packets["time"][0]), file) for file in files if (packets := next(_packets(file), None)) is not None
-    )
+    firsts = ((next(_packets(file), None), file) for file in files)
+    waiting = sorted(((int(one["time"][0]), file) for one, file in firsts if one is not None), key=itemgetter(0))
     while waiting:
         unit, name, overlapping = Unit(bundle, settings), waiting[0][1], []
         for first, file in waiting:

@@ -1,15 +1,15 @@
 import argparse
 import logging
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from roadwatch.base.text import printable
-from roadwatch.config.reader import detection_settings
 from roadwatch.errors import InputError
-from roadwatch.meter.settings import NATIVE
-from roadwatch.models.bundle import BUNDLE_FILE, DEFAULT_BUNDLE, parse_bundle, read_bundle
-from roadwatch.outputs.text.summary import counted
-from roadwatch_train.baseline.fitting import CONFIDENCE, Summary, fit_baseline
-from roadwatch_train.baseline.records import Records, data_files
+from roadwatch_train.workers.options import add_worker_options, limit_threads
+
+if TYPE_CHECKING:
+    from roadwatch_train.baseline.fitting import Summary
 
 INDENT = " " * 11
 
@@ -26,9 +26,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--false-alarms-per-year", type=_rate, default=4.0, metavar="N", help="for each unit; default: %(default)g"
     )
+    add_worker_options(parser, default_jobs=1)
 
 
 def run(args: argparse.Namespace) -> int:
+    limit_threads(args.jobs)
+    # Imported here, so that --help loads no numerical library.
+    from roadwatch.config.reader import detection_settings
+    from roadwatch.meter.settings import NATIVE
+    from roadwatch.models.bundle import BUNDLE_FILE, DEFAULT_BUNDLE, parse_bundle, read_bundle
+    from roadwatch_train.baseline.fitting import fit_baseline
+    from roadwatch_train.baseline.records import Records, data_files
+    from roadwatch_train.run.executors import executors_for
+    from roadwatch_train.run.playing import played
+
     source = args.model or DEFAULT_BUNDLE
     content = read_bundle(source)
     bundle = parse_bundle(content, str(source))
@@ -36,7 +47,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"{source}: its features are CICFlowMeter's ({dialect}), and a baseline needs roadwatch's own")
     files = data_files(args.data)
     with BUNDLE_FILE.replacing(args.out) as draft:
-        records = Records(files, bundle, detection_settings(args.config, bundle))
+        settings = detection_settings(args.config, bundle)
+        records = Records(files, bundle, settings, partial(played, content, settings, executors_for(args)))
         adapted, summary = fit_baseline(content, records, args.false_alarms_per_year)
         draft.write_bytes(adapted)
     if summary.longest_days < 7:
@@ -53,7 +65,10 @@ def _rate(text: str) -> float:
     return float(text)
 
 
-def _text(summary: Summary) -> str:
+def _text(summary: "Summary") -> str:
+    from roadwatch.outputs.text.summary import counted
+    from roadwatch_train.baseline.fitting import CONFIDENCE
+
     lines = [
         f"Data       {summary.days:.1f} unit-days of {counted(summary.units, 'unit')}: {summary.rows:,} rows, "
         f"and {summary.attack_rows:,} left out as attacks",
