@@ -44,7 +44,7 @@ def alert_event(
             "category": known.family.category,
         },
         "roadwatch": {
-            "incident": hashlib.blake2s(repr(ongoing.identity).encode(), digest_size=8).hexdigest(),
+            "incident": incident_id(ongoing),
             "state": state,
             "class": name,
             "confidence": _score(confidence),
@@ -65,6 +65,10 @@ def alert_event(
     if summary.tunnels.weights:
         alert["tunnel"] = _tunnel(summary)
     return alert
+
+
+def incident_id(ongoing: OpenIncident) -> str:
+    return hashlib.blake2s(repr(ongoing.identity).encode(), digest_size=8).hexdigest()
 
 
 def _score(value: float) -> float:

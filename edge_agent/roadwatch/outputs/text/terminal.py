@@ -99,6 +99,8 @@ def _ending(alert: Alert) -> str:
     extent = f"{counted(details['flows'], 'flow')} in {duration_text(lasted.total_seconds())}"
     if "rounds" in details:
         extent += f" and {details['rounds']:,} rounds"
+    if "closed_by" in details:
+        extent = f"closed by a {details['closed_by']}, after {extent}"
     return f"{_clock(alert['timestamp'])}  ENDED {headline(alert)}: {extent}, until {_clock(details['last_seen'])}"
 
 
