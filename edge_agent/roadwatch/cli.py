@@ -28,6 +28,8 @@ UNIT_COMMANDS = {
     "uninstall": "stop and remove the service",
     "status": "say whether the running agent is healthy, and what it has seen",
     "site": "show what the unit has learnt of its site, or make it start again",
+    "incidents": "list the unit's recent incidents, or show one in full",
+    "dismiss": "declare an incident's traffic as expected, for a time",
     "test-alert": "send a marked alert through every output",
     "update": "give the service a signed bundle",
     "rollback": "return the service to the bundle before",

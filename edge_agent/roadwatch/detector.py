@@ -8,7 +8,7 @@ from roadwatch.capture.frames import Frames
 from roadwatch.decode.packet import Packets
 from roadwatch.events import Alert, Counts, Sightings, SightingsEvent, State, Stats, sightings_event
 from roadwatch.evidence.collector import Collector, Report, Sink, report_of
-from roadwatch.incidents.alerts import alert_event
+from roadwatch.incidents.alerts import alert_event, incident_id
 from roadwatch.incidents.classes import ANOMALY
 from roadwatch.incidents.model_source import ModelSource
 from roadwatch.incidents.source import Batch, EvidenceSource
@@ -126,6 +126,12 @@ class Detector:
         self.bundle, self.host, self._limits = bundle, host, limits
         self._expected.declare(expected)
         self.sample_into(self._sample_sink)
+        return self._collect()
+
+    def close_incident(self, incident: str) -> list[Alert]:
+        """By its id. One that is not open, or is the inventory's, is left alone."""
+        for source in self._sources:
+            source.tracker.close_early(lambda ongoing: incident_id(ongoing) == incident, self._meter.now)
         return self._collect()
 
     def sample_into(self, sink: Callable[[SampleChunk], object] | None) -> None:

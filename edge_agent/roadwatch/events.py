@@ -82,6 +82,7 @@ Details = TypedDict(
         "model": str,
         "advice": str,
         "reasons": list[Reason],
+        "closed_by": NotRequired[Literal["dismissal", "power cut", "crash"]],  # where it did not simply end
         "reasons_at": NotRequired[str],
         "facts": NotRequired[Facts],
         "sources": NotRequired[list[str]],  # the busiest first, where `src_ip` is left out or is not the only one

@@ -37,6 +37,7 @@ from roadwatch.service.configuration import (
     unattended_setup,
 )
 from roadwatch.service.evidence_store import EvidenceStore
+from roadwatch.service.incidents.requests import Capturing, IncidentRequests
 from roadwatch.service.interface_watcher import InterfaceWatcher
 from roadwatch.service.loop_calls import LoopCalls
 from roadwatch.service.notify import Notifier
@@ -51,7 +52,6 @@ from roadwatch.site.declaration import all_in_force
 TICK_MS = 100
 PERIODIC_SECONDS = 1.0
 STORE_SECONDS = 0.5  # between two looks at the bundles on disk
-RECENT_INCIDENTS = 10
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,8 @@ class Agent:
         self._notifier = Notifier()
         self._loop_calls = LoopCalls()
         self._changing = threading.Lock()
-        self._recent: dict[str, Alert] = {}
+        self._clock = clock = SteadyClock()
+        self._incidents = IncidentRequests(options.layout, clock, keeps=not options.print_only)
         self._problems: dict[str, str] = {}  # by what they concern
         self._heartbeat_due = time.monotonic()
         self._on_disk = DiskHeartbeats()
@@ -91,7 +92,6 @@ class Agent:
         self._site = SiteKeeper(site_folder, self._detector, self._loop_calls, self._outputs.send)
         self._evidence = EvidenceStore(options.layout.evidence)
         self._configure_stores()
-        self._clock = clock = SteadyClock()
         self._reader = RingReader(self._interfaces.ring, self._detector, clock)
         self._collector = StatsCollector(self._interfaces, self._own, self._detector, self._outputs, clock)
         plan = self._outputs.plan(self._setup.config)
@@ -104,9 +104,13 @@ class Agent:
         self._outputs.apply(plan)
 
     def run(self) -> None:
-        requests = {"status": self.status, "reload": self.reload, "bundle": self.load_bundle, "test": self.test_alert}
-        requests |= {"site": self._site.listing, "forget": self._site.forget}
+        requests = {
+            **{"status": self.status, "reload": self.reload, "bundle": self.load_bundle, "test": self.test_alert},
+            **{"site": self._site.listing, "forget": self._site.forget},
+            **self._incidents.handlers,
+        }
         self._site.begin(self._setup.config.site.enabled)
+        self._incidents.start(Capturing(self._loop_calls, self._detector, self._publish, self._redeclare))
         control = None if self._options.print_only else ControlServer(self._options.layout.socket, requests)
         threading.Thread(target=self._follow_store, name="bundles", daemon=True).start()
         self._notifier.tell(READY=1)
@@ -123,6 +127,7 @@ class Agent:
                 self._sample.close()
                 self._evidence.close()
                 self._site.close()
+                self._incidents.close()
                 self._outputs.close(crashed=sys.exception() is not None)
         if self._notifier.supervised and "configuration" not in self._problems:  # or the next start must doubt it too
             note_orderly_stop(self._options.layout)
@@ -130,7 +135,7 @@ class Agent:
     # Requests, which run on other threads
 
     def status(self) -> dict[str, Any]:
-        return self._loop_calls.ask(lambda: self._heartbeat() | {"recent": list(self._recent.values())})
+        return self._loop_calls.ask(lambda: self._heartbeat() | self._incidents.status())
 
     def test_alert(self) -> dict[str, str | None]:
         alert = marked_alert(self._setup.config.host, self._chosen.bundle.id, wall_clock())
@@ -229,10 +234,8 @@ class Agent:
 
     def _publish(self, alerts: list[Alert]) -> None:
         for alert in alerts:
-            self._outputs.send(self._clock.mark(alert))
-            self._recent[alert["roadwatch"]["incident"]] = alert
-            if len(self._recent) > RECENT_INCIDENTS:
-                del self._recent[next(iter(self._recent))]
+            self._incidents.history.note(self._clock.mark(alert))
+            self._outputs.send(alert)
 
     def _apply(self, setup: Setup, plan: Plan) -> None:
         self._interfaces.configure(setup.config.capture, setup.programs)  # first, as the only step that can fail
@@ -244,7 +247,8 @@ class Agent:
 
     def _detection(self) -> dict[str, Any]:
         config = self._setup.config
-        return config.detection() | {"expected": all_in_force(config.expected, self._rolled_out)}
+        expected = all_in_force(config.expected, self._rolled_out, self._incidents.declarations)
+        return config.detection() | {"expected": expected}
 
     def _redeclare(self) -> None:
         self._publish(self._detector.reconfigure(self._chosen.bundle, **self._detection()))
@@ -299,6 +303,7 @@ class Agent:
     def _stats(self) -> Stats:
         sample = self._sample if self._setup.config.sample.enabled else None
         problems = [*self._problems.values(), *self._evidence.problems(), *self._site.problems]
+        problems += self._incidents.problems()
         stats = self._collector.stats(self._chosen, sample, problems)
         stats["health"]["notes"] += self._site.notes
         return stats | {"evidence": self._evidence.counters(), "unit": self._setup.config.unit_stats()}
