@@ -46,6 +46,7 @@ class Story:
         users.add_user(self._hub, ADMIN, OPERATOR, "operator")
         users.add_user(self._hub, ADMIN, VIEWER, "viewer")
         self._fleet.beat()
+        self._fleet.learn_sites()
         with self._hub.write() as db:
             db.execute(units.update().values(simulated=True))
         for site in SITES:
@@ -99,7 +100,7 @@ class Story:
         self._go_to(minutes=10)
         self._start_rollout(sign_declarations(DECLARATIONS, "", self._key), NewRollout(group="Airport link", first=2))
         self._go_to(minutes=2)
-        self._fleet.see("main-04", "cabinet-spoofing", to_its_end=False)
+        self._fleet.see("main-04", "cabinet-laptop", to_its_end=False)
         self._go_to(minutes=0)
         self._fleet.beat()
 

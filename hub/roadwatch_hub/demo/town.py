@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+BUSES = "Buses"
 CENTRE = (52.40, -1.10)
 KM = (1 / 111.2, 1 / 67.8)  # in degrees north and east, there
 
@@ -37,11 +38,11 @@ def _airport_link(number: int) -> Site:
 
 
 _SIDE_STREETS = ("Mill Lane", "Station Road", "the market", "Bridge Street", "the hospital", "Park Avenue")
-_BUSES = ((1.5, -1.1), (-1.4, 0.7), (1.4, 0.5), (-1.0, 2.0), (-2.3, -3.9), (-1.6, -4.4))
+_BUS_STOPS = ((1.5, -1.1), (-1.4, 0.7), (1.4, 0.5), (-1.0, 2.0), (-2.3, -3.9), (-1.6, -4.4))
 
 SITES = [
     *map(_ring_road, range(1, 19)),
     *(_main_street(number, street) for number, street in enumerate(_SIDE_STREETS, 1)),
     *map(_airport_link, range(1, 7)),
-    *(_site(f"bus-{number}", "Buses", f"Route {number % 3 + 1}", *place) for number, place in enumerate(_BUSES, 101)),
+    *(_site(f"bus-{number}", BUSES, f"Route {number % 3 + 1}", *place) for number, place in enumerate(_BUS_STOPS, 101)),
 ]

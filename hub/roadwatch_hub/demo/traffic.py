@@ -1,50 +1,55 @@
-"""Has the simulator write captures, and replays them through the detector as if they had just happened."""
+"""Has the simulator write captures, and puts them through the detector as if they had just happened."""
 
-import struct
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from roadwatch.api import replay
+from roadwatch.blindness.rule import assess_blindness, totals_of
+from roadwatch.capture.files import read_frames
+from roadwatch.detector import Detector
+from roadwatch.events import Alert, SightingsEvent
+from roadwatch.evidence.folder import EvidenceFolder
+from roadwatch.models.bundle import load_bundle
 
+LEARNT_FROM = ("cabinet-days", "cabinet-laptop")
 SCENES = (
-    *("cabinet-quiet", "cabinet-scan", "cabinet-thin-scan", "cabinet-guessing", "cabinet-flood", "cabinet-spoofing"),
+    *("cabinet-quiet", "cabinet-scan", "cabinet-thin-scan", "cabinet-guessing", "cabinet-flood", *LEARNT_FROM),
     *("fleet-polling", "one-way-route", "v2x-flood", "v2x-sybil"),
 )
-TAKES = 3  # of each scene, so that units differ a little
-_FILE_HEADER_BYTES = 24
-_RECORD = struct.Struct("<IIII")  # seconds, microseconds, bytes kept, bytes on the wire
+TAKES = 2  # of each scene, so that units differ a little
+
+
+class Seen(NamedTuple):
+    alerts: list[Alert]
+    sightings: list[SightingsEvent]
+    stats: dict[str, Any]
+    inventory: dict[str, Any] | None
 
 
 class Traffic:
     def __init__(self, folder: Path) -> None:
         self._captures, self.evidence = folder / "captures", folder / "evidence"
+        self._bundle = load_bundle()
 
     def simulate(self) -> None:
         """By its command, since the hub imports nothing of the workstation's."""
-        options = ["--out", str(self._captures), "--seed", "1", "--per-scene", str(TAKES), "--scene", *SCENES]
-        subprocess.run(
-            [sys.executable, "-P", "-m", "roadwatch", "simulate", *options], check=True, stdout=subprocess.DEVNULL
-        )
+        command = [sys.executable, "-P", "-m", "roadwatch", "simulate", "--out", str(self._captures), "--seed", "1"]
+        subprocess.run([*command, "--per-scene", str(TAKES), "--scene", *SCENES], check=True, stdout=subprocess.DEVNULL)
 
-    def play(self, scene: str, take: int, unit: str, end: float) -> list[Any]:
-        """The events of a capture that ends at `end`. The last is its statistics."""
-        capture = (self._captures / scene / f"{take % TAKES}.pcap").read_bytes()
-        with tempfile.NamedTemporaryFile(suffix=".pcap") as file:
-            file.write(_ending_at(capture, int(end)))
-            file.flush()
-            return list(replay(file.name, host=unit, evidence=self.evidence / unit))
-
-
-def _ending_at(capture: bytes, end: int) -> bytearray:
-    """The packets themselves are moved in time, so that an incident's evidence agrees with its alerts."""
-    moved, records, offset = bytearray(capture), [], _FILE_HEADER_BYTES
-    while offset < len(capture):
-        records.append((offset, record := _RECORD.unpack_from(capture, offset)))
-        offset += _RECORD.size + record[2]
-    shift = end - 1 - record[0]
-    for offset, (seconds, *rest) in records:
-        _RECORD.pack_into(moved, offset, seconds + shift, *rest)
-    return moved
+    def play(self, scene: str, take: int, unit: str, end: float) -> Seen:
+        """The packets themselves are moved in time, to end at `end`, so that evidence agrees with its alerts."""
+        capture = [self._captures / scene / f"{take % TAKES}.pcap"]
+        shift = int(end * 1e6) - max(int(frames.records["time"][-1]) for frames in read_frames(capture))
+        detector = Detector(self._bundle, host=unit, learns=scene in LEARNT_FROM)
+        alerts: list[Alert] = []
+        sightings: list[SightingsEvent] = []
+        detector.evidence_into(EvidenceFolder(self.evidence / unit).add)
+        detector.sightings_into(sightings.append)
+        for frames in read_frames(capture):
+            frames.records["time"] += shift
+            alerts += detector.feed(frames)
+        alerts += detector.finish()
+        stats = detector.counters()
+        stats["blindness"] = assess_blindness(totals_of(stats))
+        return Seen(alerts, sightings, dict(stats), detector.site.listing() if scene in LEARNT_FROM else None)

@@ -3,11 +3,11 @@
 import json
 from collections import deque
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from roadwatch import __version__, wire
-from roadwatch.events import presence_event, stats_event
-from roadwatch_hub.demo.town import SITES
+from roadwatch.events import Stats, presence_event, stats_event, time_text
+from roadwatch_hub.demo.town import BUSES, SITES
 from roadwatch_hub.demo.traffic import Traffic
 from roadwatch_hub.fleet.models import UnitFilter
 from roadwatch_hub.fleet.units import list_units
@@ -37,7 +37,7 @@ class SimulatedUnits:
         self._hub, self._traffic, self._intake = hub, traffic, Intake(hub)
         self._told: deque[tuple[str, dict[str, Any]]] = deque()
         self._stats = {
-            is_blind: traffic.play(scene, 0, "", hub.now())[-1]["stats"]
+            is_blind: traffic.play(scene, 0, SITES[0].name, hub.now()).stats
             for is_blind, scene in ((False, "cabinet-quiet"), (True, "one-way-route"))
         }
         self.conditions = {name: Condition() for name in _SITES}
@@ -81,9 +81,19 @@ class SimulatedUnits:
         self._send([(unit, presence_event("stopped" if in_good_order else "lost", self._stamp, unit))])
 
     def see(self, unit: str, scene: str, *, to_its_end: bool = True) -> None:
-        events = self._traffic.play(scene, list(_SITES).index(unit), unit, self._hub.now())[:-1]
-        wanted = [one for one in events if to_its_end or one.get("roadwatch", {}).get("state") != "close"]
-        self._send([(unit, event) for event in wanted])
+        seen = self._traffic.play(scene, list(_SITES).index(unit), unit, self._hub.now())
+        self._send([(unit, one) for one in seen.alerts if to_its_end or one["roadwatch"]["state"] != "close"])
+        self._send([(unit, digest) for digest in seen.sightings])
+        if seen.inventory:
+            self._send([(unit, self._inventory_event(seen.inventory))])
+
+    def learn_sites(self) -> None:
+        """The cabinets are all alike, so one learns for all."""
+        inventory = self._traffic.play("cabinet-days", 0, SITES[0].name, self._hub.now()).inventory
+        self._send([(site.name, self._inventory_event(inventory)) for site in SITES if site.group != BUSES])
+
+    def _inventory_event(self, inventory: Any) -> dict[str, Any]:
+        return {"timestamp": time_text(self._stamp), **wire.message("inventory", inventory)}
 
     @property
     def _stamp(self) -> int:
@@ -104,7 +114,7 @@ class SimulatedUnits:
             "unit": settings | {"position": {"latitude": site.latitude, "longitude": site.longitude}},
             "health": {"healthy": not problems, "problems": problems, "notes": []},
         }
-        return stats_event(stats | live, self._stamp, name)
+        return stats_event(cast(Stats, stats | live), self._stamp, name)
 
     def _send_evidence(self, unit: str, incident: str) -> None:
         file = self._traffic.evidence / unit / f"{incident}.pcapng"

@@ -5,6 +5,7 @@ from typing import Annotated, Any, NamedTuple
 
 from fastapi import APIRouter, Form, Request, Response
 
+from roadwatch_hub.campaigns.queries import CampaignFilter, list_campaigns
 from roadwatch_hub.errors import RequestError
 from roadwatch_hub.fleet import units
 from roadwatch_hub.fleet.incidents import list_incidents
@@ -41,7 +42,7 @@ def fleet(request: Request, hub: TheHub, _: Viewer, area: str = "") -> Response:
         units=units.list_units(hub, wanted),
         troubled=units.list_units(hub, UnitFilter(state="attention", limit=4)),
         latest=list_incidents(hub, IncidentFilter(status="new", since=hub.now() - DAY, limit=2)).items,
-        campaigns=[],
+        campaigns=list_campaigns(hub, CampaignFilter(active=True, limit=2)).items,
         map=draw_map(units.list_places(hub, wanted), area),
     )
 
@@ -90,7 +91,7 @@ def forget_unit(hub: TheHub, by: Admin, name: Annotated[Name, Form()]) -> Respon
 
 @router.get("/groups")
 def groups(request: Request, hub: TheHub, _: Viewer) -> Response:
-    wanted, counts = wanted_by(request, Paging), list(units.overview(hub).groups.items())
+    wanted, counts = wanted_by(request, Paging), list(units.list_groups(hub).items())
     found = Page[tuple[str, int]](total=len(counts), items=counts[wanted.offset : wanted.offset + wanted.limit])
     return page(request, "groups", groups=found, wanted=wanted)
 

@@ -1,14 +1,17 @@
 """The inbox, one incident, and mutes."""
 
 import re
+from ipaddress import ip_network
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Request, Response
 
+from roadwatch.base.addresses import is_public
+from roadwatch_hub.campaigns.queries import campaign_of_incident
 from roadwatch_hub.errors import RequestError
 from roadwatch_hub.evidence import fetching
 from roadwatch_hub.fleet import judging, mutes, units
-from roadwatch_hub.fleet.incidents import get_incident, list_incidents, timeline
+from roadwatch_hub.fleet.incidents import get_incident, list_classes, list_incidents, timeline
 from roadwatch_hub.fleet.models import IncidentFilter, NewMute
 from roadwatch_hub.pages import words
 from roadwatch_hub.pages.render import MAX_CHOICES, Field, go_to, page, wanted_by
@@ -48,8 +51,8 @@ def inbox(request: Request, hub: TheHub, _: Viewer, period: str = "") -> Respons
         incidents=list_incidents(hub, wanted),
         bars=bars,
         bar_length=BAR_LENGTHS.get(width) or words.span(width),
-        classes=CLASSES,
-        groups=list(units.overview(hub).groups)[:MAX_CHOICES],
+        classes=list_classes(hub)[:MAX_CHOICES],
+        groups=list(units.list_groups(hub))[:MAX_CHOICES],
         periods=PERIODS | chosen_bar,
     )
 
@@ -84,6 +87,8 @@ def incident(request: Request, hub: TheHub, _: Viewer, number: int) -> Response:
         incident=found,
         alert=Reported.model_validate(found.event),
         summary=summarize(hub, of_incident(found)),
+        campaign=campaign_of_incident(hub, number),
+        is_reused=bool(found.attacker and _is_reused(found.attacker)),
         evidence=fetching.get_evidence(hub, number),
         elsewhere=[one for one in same.items if one.id != number][:ELSEWHERE] if same else [],
         same_source=same.total if same else 0,
@@ -98,7 +103,7 @@ def fetch_evidence(hub: TheHub, by: Operator, number: int) -> Response:
 
 @router.get("/mutes")
 def mute_list(request: Request, hub: TheHub, _: Viewer) -> Response:
-    wanted, groups = wanted_by(request, Paging), list(units.overview(hub).groups)[:MAX_CHOICES]
+    wanted, groups = wanted_by(request, Paging), list(units.list_groups(hub))[:MAX_CHOICES]
     return page(request, "mutes", mutes=mutes.list_mutes(hub, wanted), wanted=wanted, groups=groups, classes=CLASSES)
 
 
@@ -123,3 +128,11 @@ def add_mute(
 def end_mute(hub: TheHub, by: Operator, mute: int) -> Response:
     mutes.end_mute(hub, by.name, mute)
     return go_to("/mutes")
+
+
+def _is_reused(attacker: str) -> bool:
+    """Whether other sites may have another device at this address."""
+    try:
+        return not is_public(ip_network(attacker, strict=False).network_address)
+    except ValueError:  # a MAC
+        return False

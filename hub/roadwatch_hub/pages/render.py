@@ -13,6 +13,7 @@ from roadwatch.outputs.text.summary import counted
 from roadwatch_hub.hub import Hub
 from roadwatch_hub.pages import words
 from roadwatch_hub.store.tables import units
+from roadwatch_hub.summaries import campaigns
 from roadwatch_hub.summaries.meanings import meaning_of
 from roadwatch_hub.values import Paging
 from roadwatch_hub.web.access import csrf_token
@@ -48,6 +49,9 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.globals.update(words=words, link=link, meaning_of=meaning_of)
+_templates.globals.update(
+    campaign_title=campaigns.title_of, campaign_advice=campaigns.advice_on, campaign_table=campaigns.table_of
+)
 _templates.filters.update(
     number="{:,}".format,
     counted=counted,

@@ -35,6 +35,6 @@ def report(request: Request, hub: TheHub, _: Viewer, month: Month | None = None,
         month=month,
         months={one: words.utc(bounds_of(one)[0], "%B %Y") for one in sorted({month, *months}, reverse=True)},
         group=group,
-        groups=list(units.overview(hub).groups)[:MAX_CHOICES],
+        groups=list(units.list_groups(hub))[:MAX_CHOICES],
         least_covered=nsmallest(LEAST_COVERED, short, key=lambda one: one.coverage or 0),
     )

@@ -20,7 +20,7 @@ router = APIRouter(prefix="/rollouts", include_in_schema=False)
 @router.get("")
 def rollout_list(request: Request, hub: TheHub, _: Viewer) -> Response:
     wanted = wanted_by(request, Paging, limit=ROLLOUTS_SHOWN)
-    found, groups = actions.list_rollouts(hub, wanted), list(units.overview(hub).groups)[:MAX_CHOICES]
+    found, groups = actions.list_rollouts(hub, wanted), list(units.list_groups(hub))[:MAX_CHOICES]
     return page(request, "rollouts", rollouts=found, wanted=wanted, groups=groups, usual=NewRollout())
 
 

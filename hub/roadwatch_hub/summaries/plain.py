@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
+from roadwatch_hub.campaigns.queries import Campaign
 from roadwatch_hub.fleet.models import IncidentDetail
+from roadwatch_hub.summaries import campaigns
 from roadwatch_hub.summaries.meanings import meaning_of
 from roadwatch_hub.summaries.reported import Reported, listed
 
@@ -37,14 +39,19 @@ def of_incident(incident: IncidentDetail) -> Account:
     return _account(sentences, facts | {"What to do": alert.roadwatch.advice})
 
 
+def of_campaign(campaign: Campaign) -> Account:
+    meanings = {name: meaning_of(name) for name in campaign.classes[:3]}
+    facts = {name: meaning.matters for name, meaning in meanings.items()}
+    return _account(campaigns.sentences_of(campaign), facts | {"What to do": campaigns.advice_on(campaign)})
+
+
 def _outcome(alert: Reported) -> list[str]:
     facts = alert.facts
     if facts.session_lasted:
         return ["One session then lasted, as it would if a password had been found."]
     if facts.ports_answered and facts.port_count > 1:
         ports = facts.ports_answered
-        named = listed([*ports[:5], "others"] if len(ports) > 5 else ports)
-        return [f"{'Ports' if len(ports) > 1 else 'Port'} {named} answered."]
+        return [f"{'Ports' if len(ports) > 1 else 'Port'} {listed(ports, 5)} answered."]
     return []
 
 

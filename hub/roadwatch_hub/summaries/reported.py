@@ -47,6 +47,7 @@ class Facts(BaseModel):
     ports_tried: IfValid[Annotated[str, Field(pattern=rf"^{_RANGE}(,{_RANGE})*$")]] = None
     ports_answered: IfValid[Numbers] = None
     rightful_mac: IfValid[Line] = None
+    rightful_macs: IfValid[Annotated[dict[Line, Line], Field(max_length=MAX_LISTED)]] = None
     session_lasted: IfValid[bool] = None
     session: IfValid[Session] = None
 
@@ -107,8 +108,8 @@ class Reported(shapes.Alert):
         return {label: text for label, text in rows.items() if isinstance(text, str) and text}
 
 
-def listed(items: Sequence[object]) -> str:
-    *first, last = [str(item) for item in items] or [""]
+def listed(items: Sequence[object], most: int, *, has_more: bool = False) -> str:
+    *first, last = [*map(str, items[:most]), *["others"] * (has_more or len(items) > most)] or [""]
     return f"{', '.join(first)} and {last}" if first else last
 
 
@@ -118,5 +119,5 @@ def _party(one: str | None, several: Sequence[str], more: bool | None, prefix: s
     if prefix:
         return f"many addresses in {prefix}"
     if several:
-        return listed([*several[:most], "others"] if more or len(several) > most else several)
+        return listed(several, most, has_more=bool(more))
     return "many addresses" if more else None

@@ -20,24 +20,27 @@ _SECONDS = 150
 
 @scene(ipv4_only=True, trained_on=False)
 def demo(net: Network, rng: Rng) -> None:
-    cabinet = Cabinet(net)
+    cabinet = Cabinet(net).at_work()
     cabinet.scan(cabinet.scanner, rng.sample(range(1, 1025), 1024))
     cabinet.guess()
     cabinet.flood()
 
 
 class Cabinet:
-    """A roadside unit with its ordinary traffic, to which attacks can be added."""
+    """A roadside unit and the hosts around it."""
 
-    def __init__(self, net: Network) -> None:
+    def __init__(self, net: Network, lan: str = "192.0.2", guesser: str = "198.51.100.77") -> None:
         self._net = net
-        local = [net.local([stacks.LINUX], _ip(f"192.0.2.{last}")) for last in (20, 30, 1)]
-        remote = [net.remote([stacks.LINUX], _ip(f"198.51.100.{last}")) for last in (10, 66, 77)]
+        local = [net.local([stacks.LINUX], _ip(f"{lan}.{last}")) for last in (20, 30, 1)]
+        remote = [net.remote([stacks.LINUX], _ip(one)) for one in ("198.51.100.10", "198.51.100.66", guesser)]
         self.unit, self.controller, self.router = local
         self.centre, self.scanner, self.guesser = remote
         for host in remote:
             host.rtt, host.loss = 0.02, 0
-        _ordinary(net, self.unit, self.controller, self.router, self.centre)
+
+    def at_work(self) -> "Cabinet":
+        _ordinary(self._net, self.unit, self.controller, self.router, self.centre)
+        return self
 
     def scan(self, scanner: Host, ports: list[int]) -> None:
         with self._net.attack("Port Scan", [scanner], [self.unit]):
