@@ -105,17 +105,21 @@ class IncidentRequests:
 
     def _alerts(self) -> list[Alert]:
         """A dismissed incident stays known, so that its dismissal can be renewed."""
-        alerts = [*(one.alert for one in self._dismissals), *self.history.alerts()]
-        return list({alert["roadwatch"]["incident"]: alert for alert in reversed(alerts)}.values())[::-1]
+        recent = self.history.alerts()
+        known = {alert["roadwatch"]["incident"] for alert in recent}
+        return [*(one.alert for one in self._dismissals if one.incident not in known), *recent]
+
+    def keep_time(self) -> None:
+        with self._changing, suppress(CheckError):  # it is tried again
+            has_expired = self._pass_time()
+            if self._in_force() != self._applied:
+                self._capturing.calls.ask(self._apply)
+            if has_expired or (self._dismissals and boot_clock() - self._saved_at >= SAVE_SECONDS * SECOND):
+                self._save()
 
     def _follow_time(self) -> None:
         while not self._closing.wait(TICK_SECONDS):
-            with self._changing, suppress(CheckError):  # it is tried again
-                has_expired = self._pass_time()
-                if self._in_force() != self._applied:
-                    self._capturing.calls.ask(self._apply)
-                if has_expired or (self._dismissals and boot_clock() - self._saved_at >= SAVE_SECONDS * SECOND):
-                    self._save()
+            self.keep_time()
 
     def _pass_time(self) -> bool:
         """Whether a dismissal has expired."""
