@@ -28,7 +28,7 @@ CLEAR, CERTAIN = 4.5, 6.0  # margins that a missed attack is raised to, and that
 LIFT = 1.0  # for simulated attacks that are only just found, since real ones like them have the least to spare
 LEAD = 3.0  # of a row's class over all the others
 UNKNOWN_CLASS = -6.0  # a new class's margin, before it has any tree
-SIMULATED_WEIGHT, ATTACK_WEIGHT = 4.0, 10.0  # of a row that must move, against one that must stay
+SIMULATED_WEIGHT, ATTACK_WEIGHT, WEAK_ATTACK_WEIGHT = 8.0, 10.0, 2.0  # against a row that only has to stay
 FULL_WEIGHT_ROWS = 50  # more of one capture share their weight
 ROUNDS, FEW_ROUNDS = 40, 16
 MOST_SPLITS = 12_000  # of the classifier, which then stays within a unit's memory for models
@@ -40,6 +40,7 @@ class Effort(NamedTuple):
     weight: float
     margin: float
     shift: float = 0.0  # of every row, which trades weak attacks for quiet
+    is_broad: bool = True  # the simulator's ordinary scenes go down too, since they cover what the captures lack
 
 
 class Rows(NamedTuple):
@@ -93,9 +94,14 @@ def _corrected(detector: ImprovedDetector, rows: Rows, effort: Effort, seed: int
 def _quieting(classifier: Trees, rows: Rows, is_taught: Mask, effort: Effort, seed: int) -> Trees:
     """Ordinary rows go down, and attacks keep what they have."""
     margins, is_benign = -_margins(classifier, rows)[:, 0], rows.labels == BENIGN
-    least = np.where(is_benign, -np.inf, np.minimum(LIFT * (margins > 0), CERTAIN - margins))
-    most = np.where(is_benign, effort.margin - margins, np.inf)
+    # An attack's first rows are labelled ordinary too. To push those down would lose the smallest attacks.
+    is_of_ordinary = np.bincount(rows.captures, ~is_benign)[rows.captures] == 0
+    is_broad = effort.is_broad and bool(np.any(rows.is_own & is_of_ordinary))
+    may_fall = rows.is_own | (is_of_ordinary & is_broad)
+    least = np.where(is_benign, -np.inf, np.minimum(LIFT * is_broad * (margins > 0), CERTAIN - margins))
+    most = np.where(is_benign, np.maximum(effort.margin - margins, np.where(may_fall, -np.inf, 0)), np.inf)
     weights = rows.weights(most < 0, np.where(rows.is_own, effort.weight, SIMULATED_WEIGHT))
+    weights[~is_benign & (margins > 0) & (margins < CERTAIN)] = WEAK_ATTACK_WEIGHT
     wishes = Wishes(least, most, np.where(is_taught & rows.is_own, ATTACK_WEIGHT, weights))
     quieter = _plus(classifier, 0, fit_correction(rows.values, wishes, ROUNDS, seed, is_rising=True), sign=-1)
     return quieter._replace(base=quieter.base + np.float32(effort.shift) * (np.arange(len(quieter.base)) == 0))

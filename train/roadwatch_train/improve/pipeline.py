@@ -35,8 +35,8 @@ from roadwatch_train.improve.simulated import draws
 from roadwatch_train.workers.cache import Cache
 
 # The first is tried first. The others are for a false-alarm target, and GENTLE for when known attacks would be lost.
-EFFORTS = Effort(15, -2), Effort(60, -3), Effort(240, -3, shift=1), Effort(240, -3, shift=2)
-GENTLE = Effort(3, -1)
+EFFORTS = Effort(20, -2), Effort(60, -3), Effort(240, -3, shift=1), Effort(240, -3, shift=2)
+GENTLE = Effort(20, -2, is_broad=False), Effort(3, -1, is_broad=False)
 ATTACKS_PER_SCENE, ORDINARY_PER_SCENE = 4, 3
 SEEDS_APART, FIRST_SEED = 64, 1 << 32  # far from any that a person would give `simulate`
 BACKGROUNDS = 8
@@ -64,12 +64,13 @@ class Improvement(NamedTuple):
 
 def improve(request: Request, executor: Executor, cache: Cache) -> Improvement:
     """Its results say whether it passed the check of known attacks. Raises CheckError for a target out of reach."""
-    study = _Improver(request, executor, cache)
+    improver = _Improver(request, executor, cache)
     for effort in EFFORTS:
-        if improvement := study.attempt(effort):
-            if not improvement.results["known_attacks"]["passed"] and effort == EFFORTS[0]:
-                log.info("that would lose known attacks; trying a gentler correction")
-                return study.attempt(GENTLE) or improvement
+        if improvement := improver.attempt(effort):
+            for gentler in GENTLE:
+                if not improvement.results["known_attacks"]["passed"]:
+                    log.info("that would lose known attacks; trying a gentler correction")
+                    improvement = improver.attempt(gentler) or improvement
             return improvement
     raise CheckError(
         f"no run was written: the false alarms do not come down to {request.false_per_day:g} a day. "

@@ -32,6 +32,8 @@ def executors_for(args: argparse.Namespace) -> Executors:
     cache = Cache(None if args.no_cache else default_folder())
     if args.cluster is None:
         return _on_cores(args.jobs or cpu_count())._replace(cache=cache)
+    if not args.cluster.strip():
+        raise InputError("--cluster needs the scheduler's address, such as tcp://192.0.2.10:8786")
     try:
         from roadwatch_train.workers.cluster import open_cluster
     except ModuleNotFoundError as error:
