@@ -32,6 +32,7 @@ class Stretch(NamedTuple):
 @router.get("/")
 def fleet(request: Request, hub: TheHub, _: Viewer, area: str = "") -> Response:
     wanted = wanted_by(request, UnitFilter, UNIT_ROWS)
+    recent = list_incidents(hub, IncidentFilter(status="new", since=hub.now() - DAY))
     return page(
         request,
         "fleet",
@@ -40,8 +41,8 @@ def fleet(request: Request, hub: TheHub, _: Viewer, area: str = "") -> Response:
         states=STATES,
         overview=units.overview(hub),
         units=units.list_units(hub, wanted),
-        troubled=units.list_units(hub, UnitFilter(state="attention", limit=4)),
-        latest=list_incidents(hub, IncidentFilter(status="new", since=hub.now() - DAY, limit=2)).items,
+        troubled=units.list_units(hub, UnitFilter(state="attention", limit=3)),
+        latest=sorted(recent.items, key=lambda incident: incident.severity)[:2],
         campaigns=list_campaigns(hub, CampaignFilter(active=True, limit=2)).items,
         map=draw_map(units.list_places(hub, wanted), area),
     )

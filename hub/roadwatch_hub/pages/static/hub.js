@@ -103,6 +103,9 @@ function filterAsYouType(form) {
 document.documentElement.classList.add("scripted");
 showLocalTimes(document);
 document.querySelectorAll("form.filters").forEach(filterAsYouType);
+if (matchMedia("(max-width: 56rem)").matches && !location.search) {
+  document.querySelector(".filters details")?.removeAttribute("open");
+}
 if (liveButton) {
   liveButton.addEventListener("click", () => showState(liveButton.dataset.state === "paused" ? "live" : "paused"));
   stayLive();
