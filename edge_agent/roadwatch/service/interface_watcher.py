@@ -109,8 +109,9 @@ class InterfaceWatcher:
 
 def _find(settings: Capture) -> list[Interface]:
     optional = find_interfaces(settings.optional_interfaces) if settings.optional_interfaces else []
-    by_number = {one.number: one for one in (*find_interfaces(settings.interfaces), *optional)}
-    return list(by_number.values())[:MAX_INTERFACES]
+    wanted = find_interfaces(settings.interfaces)
+    numbers = {one.number for one in wanted}
+    return [*wanted, *(one for one in optional if one.number not in numbers)][:MAX_INTERFACES]
 
 
 def _standing_for(wanted: str, present: dict[str, str]) -> list[str]:
