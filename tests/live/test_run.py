@@ -31,7 +31,8 @@ def problems(agent):
 
 def gist(alert):
     """All but the times and what is worked out from them: on a veth, each capture stamps TCP packets for itself."""
-    return alert | {"timestamp": None, "roadwatch": [alert["roadwatch"][name] for name in ("class", "state", "model")]}
+    left_out = dict.fromkeys(("timestamp", "boot_id", "clock_set", "booted_at", "in_iface"))  # or a replay lacks them
+    return alert | left_out | {"roadwatch": [alert["roadwatch"][name] for name in ("class", "state", "model")]}
 
 
 def seconds(alert, name):
