@@ -21,7 +21,24 @@ test: setup
 	$(BIN)/pytest
 
 test-slow: setup
-	$(BIN)/pytest -m "slow and not study"
+	$(BIN)/pytest -m "slow and not study and not browser"
+
+.PHONY: hub test-hub
+hub: .venv/compiled .venv/hub
+	rm -rf build/hub-demo
+	$(BIN)/roadwatch hub --data build/hub-demo --demo --open $(ARGS)
+
+.venv/hub: .venv/agent
+	$(INSTALL) ".[hub]"
+	touch $@
+
+# Drives the hub's pages in the `chromium` on PATH.
+test-hub: setup .venv/browser-tools
+	$(BIN)/pytest -m browser tests/hub
+
+.venv/browser-tools: .venv/test-tools
+	$(INSTALL) ".[browser]"
+	touch $@
 
 # Trains all eight models, the CNN too, and opens their report in the `chromium` on PATH.
 .PHONY: test-study
