@@ -126,6 +126,8 @@ class MqttBroker(Destination):
                 break
 
     def finish(self) -> None:
+        if self._hub:
+            self.keep_alive()  # which sends the last digest of sightings
         if self._retains:
             self.deliver([self._presence("stopped")])
         self._connection.disconnect()
