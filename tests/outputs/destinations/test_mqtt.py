@@ -159,7 +159,11 @@ def test_a_broker_that_hangs_up_on_presence_still_gets_alerts_and_once_may_be_ch
     assert (broker.topics, worker.failures) == (topics, 0)
 
 
-@pytest.mark.parametrize("answer", [disconnect(NOT_AUTHORIZED), b"\x30\xff\xff\xff\x7f"], ids=["hangs up", "256 MiB"])
+@pytest.mark.parametrize(
+    "answer",
+    [disconnect(NOT_AUTHORIZED), b"\x30\xff\xff\xff\x7f", b"\x30\x0d\0\1t\x09\x26\0\1k\0\3\xef\xbb\xbf"],
+    ids=["hangs up", "256 MiB", "a property that paho refuses"],
+)
 def test_a_broker_that_spoils_the_hubs_topics_still_gets_presence_and_alerts(connect, caplog, answer):
     broker, worker = connect(["good"], on_subscribe=answer)
     wait_for(lambda: worker.report()["sent"], 10)

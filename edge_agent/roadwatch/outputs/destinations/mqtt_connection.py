@@ -119,7 +119,12 @@ class Connection:
 
     def run(self, seconds: float = 0) -> None:
         """Reads what has come, and keeps the connection alive."""
-        code = self._client.loop(seconds)
+        try:
+            code = self._client.loop(seconds)
+        except OSError:
+            raise
+        except Exception as error:  # paho raises many kinds on a packet that it dislikes, even on some valid ones
+            raise ConnectionError(f"the broker sent a packet that cannot be read ({type(error).__name__})") from error
         if self._failure or code:
             raise ConnectionError(
                 self._failure or f"the connection to the broker ended ({paho.error_string(code).rstrip('.')})"
