@@ -10,9 +10,7 @@ from roadwatch.models.bundle import BUNDLE_FILE, Bundle, parse_bundle
 from roadwatch.models.export_record import record_text
 from roadwatch.models.manifest import PREFILTER
 from roadwatch_export.bundle.thresholds import FALSE_RATE
-from roadwatch_export.choice import export_run
-from roadwatch_export.stored.run import FrozenRun
-from roadwatch_export.verify.costs import LIMITS
+from roadwatch_export.verify.limits import LIMITS
 
 log = logging.getLogger("roadwatch")
 
@@ -28,6 +26,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    # Imported here, so that --help loads none of the libraries that fit models.
+    from roadwatch_export.choice import export_run
+    from roadwatch_export.stored.run import FrozenRun
+
     frozen = FrozenRun.open(args.run)
     if frozen.owns(args.out):
         raise InputError(f"{args.out}: belongs to the run; name another file for the bundle")
