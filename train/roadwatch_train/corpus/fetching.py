@@ -13,7 +13,7 @@ from tqdm import tqdm
 from roadwatch.base.atomic import replacing
 from roadwatch.errors import InputError
 from roadwatch_train.corpus.cutting import as_pcap, cut_packets, excerpt, hash_of
-from roadwatch_train.corpus.manifest import LABELS, Source, read_rows, read_sources, write_rows
+from roadwatch_train.corpus.manifest import LABELS, SOURCES, Source, read_rows, read_sources, write_rows
 
 GIT_SECONDS = 1800
 LFS_POINTER = b"version https://git-lfs"
@@ -31,6 +31,7 @@ def fetch_set(manifest: Path, out: Path, host: str) -> dict[str, str]:
     labels = read_rows(manifest / LABELS)
     out.mkdir(parents=True, exist_ok=True)
     write_rows(out / LABELS, labels[0], (row for row in labels if row["file"] not in faults))
+    shutil.copyfile(manifest / SOURCES, out / SOURCES)  # from which the model card credits the publishers
     return faults
 
 
