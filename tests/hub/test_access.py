@@ -78,6 +78,8 @@ def test_every_write_with_a_cookie_needs_that_sessions_csrf_token_and_the_hubs_o
     for site, status in (("cross-site", 403), ("same-site", 403), ("same-origin", 200)):
         headers = {"X-CSRF-Token": client.csrf, "Sec-Fetch-Site": site}
         assert client.post("/api/incidents/1/acknowledge", headers=headers).status_code == status
+    assert rig.stranger().post("/login", headers={"Origin": "http://other.example"}).status_code == 403
+    assert rig.stranger().post("/login", data={"code": "x"}, headers={"Origin": "http://testserver"}).status_code == 401
 
 
 def test_answers_carry_a_strict_policy_and_requests_are_bounded(rig):

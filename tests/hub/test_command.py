@@ -175,7 +175,7 @@ def test_help_loads_none_of_the_hubs_libraries():
 
 
 @pytest.mark.slow
-def test_one_command_serves_on_loopback_alone_and_logs_no_secret(tmp_path):
+def test_one_command_serves_on_loopback_alone_and_logs_no_secret(tmp_path, capsys):
     with HubServer(tmp_path) as server, server.client() as client:
         assert client.get("/healthz").status_code == 200
         assert client.get("/api/units").json() == {"total": 0, "items": []}
@@ -184,5 +184,7 @@ def test_one_command_serves_on_loopback_alone_and_logs_no_secret(tmp_path):
         ]
         assert listening == ["127.0.0.1"]
         assert hub("--data", tmp_path / "second", "--port", server.port) == 2
+        assert hub("user", "link", "admin", "--data", tmp_path) == 0
+        assert client.get(capsys.readouterr().out.strip()).status_code == 200
         assert server.stop() == 0
     assert "rw_" not in server.log.read_text()

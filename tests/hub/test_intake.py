@@ -99,9 +99,10 @@ def test_a_message_that_cannot_be_stored_is_skipped_but_none_is_when_the_databas
 
     rig.hub.features = [*rig.hub.features, Feature(on_incidents=fail)]
     failure, batch = OperationalError("", None, OSError("disk full")), [alert(key) for key in ("a", "poison", "b")]
-    with pytest.raises(OperationalError):
-        rig.send("rsu-1", *batch)
-    assert listed(rig) == []
+    rig.hub.settings = replace(rig.hub.settings, limits=Limits(burst=3))  # which the failed tries must not use up
+    for _ in range(2):
+        with pytest.raises(OperationalError):
+            rig.send("rsu-1", *batch)
     failure = KeyError("a fault in a feature")
     assert len(rig.send("rsu-1", *batch)) == 1
     assert {one.key for one in listed(rig)} == {"a", "b"}

@@ -64,7 +64,8 @@ def list_tokens(hub: Hub, paging: Paging) -> Page[Token]:
 
 def revoke_token(hub: Hub, by: str, token: int) -> None:
     with hub.write() as db:
-        if not db.execute(tokens.delete().where(tokens.c.id == token, tokens.c.kind == "api")).rowcount:
+        revoking = tokens.delete().where(tokens.c.id == token, tokens.c.kind == "api")
+        if not 0 <= token < 2**63 or not db.execute(revoking).rowcount:
             raise NotFoundError(f"there is no token {token}")
         audit.record(hub, db, by, "revoke token", f"token {token}")
 

@@ -9,6 +9,7 @@ from roadwatch_hub.web.access import TheHub
 router = APIRouter(tags=["hub"])
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 def health(hub: TheHub) -> dict[str, str]:
     """Answers 200 while the hub can read its database. It needs no token."""

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from dataclasses import replace
 
 from roadwatch.base.text import printable
 from roadwatch_hub.accounts import tokens, users
@@ -9,6 +10,7 @@ from roadwatch_hub.accounts.audit import COMMAND_LINE
 from roadwatch_hub.commands.data import existing_hub
 from roadwatch_hub.folder import open_hub
 from roadwatch_hub.hub import Hub
+from roadwatch_hub.store.database import counter_values
 from roadwatch_hub.values import Paging, iso
 
 ALL = Paging.model_construct(limit=2**31, offset=0)
@@ -54,5 +56,8 @@ def revoke_token(args: argparse.Namespace) -> None:
 
 
 def _print_link(hub: Hub, name: str) -> None:
+    with hub.read() as db:
+        port = counter_values(db).get("port", hub.settings.web.port)  # as it was last started, perhaps with --port
+    hub.settings = replace(hub.settings, web=replace(hub.settings.web, port=port))
     print(tokens.login_link(hub, COMMAND_LINE, name))
     log.info("this link logs %s in once, within a day, to choose a password", name)

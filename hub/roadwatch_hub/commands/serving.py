@@ -19,6 +19,8 @@ from roadwatch_hub.demo.start import open_demo
 from roadwatch_hub.folder import first_admin, open_hub, sole_use
 from roadwatch_hub.hub import Hub
 from roadwatch_hub.settings import FILE_NAME, Broker, Settings, Webhook, load_settings
+from roadwatch_hub.store.database import upsert
+from roadwatch_hub.store.tables import counters
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,8 @@ def serve(args: argparse.Namespace) -> None:
         else:
             refuse_demo(args.data)
             hub = open_hub(args.data, settings)
+        with hub.write() as db:  # for the links that `hub user` prints
+            upsert(db, counters, [{"name": "port", "value": settings.web.port}])
         server.serve(hub, listener, lambda: _welcome(hub, args))
 
 

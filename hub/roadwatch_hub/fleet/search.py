@@ -26,16 +26,17 @@ column = incidents.c
 
 
 class Term(NamedTuple):
-    index: str  # one of INDEXES
+    index_name: str  # one of INDEXES
     condition: Condition
     halves: tuple[Condition, Condition] | None = None  # of an address: as the attacker, and as the victim
 
 
 class Search:
     def __init__(self, db: Connection, wanted: IncidentFilter) -> None:
-        self._terms = sorted([*_filter_terms(wanted), *_text_terms(db, wanted.q)], key=lambda t: INDEXES.index(t.index))
+        terms = [*_filter_terms(wanted), *_text_terms(db, wanted.q)]
+        self._terms = sorted(terms, key=lambda term: INDEXES.index(term.index_name))
         self.conditions = [term.condition for term in self._terms]
-        self.index = self._terms[0].index if self._terms else "first_seen"
+        self.index = self._terms[0].index_name if self._terms else "first_seen"
 
     def parts(self, *columns: Any) -> list[Select[*tuple[Any, ...]]]:
         """Queries that between them give each incident once."""

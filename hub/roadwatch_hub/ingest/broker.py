@@ -4,12 +4,13 @@ import logging
 import secrets
 import threading
 import time
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Any
 
-from paho.mqtt.client import Client, MQTTMessage, MQTTv5
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.client import Client, MQTTv5
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
+from paho.mqtt.properties import Properties, VariableByteIntegers
 from paho.mqtt.reasoncodes import ReasonCode
 from sqlalchemy import select
 
@@ -29,8 +30,24 @@ GATHER_SECONDS = 0.2  # for a batch, whose messages share one write to disk
 SHORTEST_PAUSE, LONGEST_PAUSE, STOP_SECONDS = 0.25, 5.0, 10
 # The broker drops a larger packet itself. One that is only somewhat too large reaches the hub, to be counted.
 LARGEST_PACKET = 16 * wire.MAX_MESSAGE_BYTES
+QOS_BITS, RETAIN_BIT = 0b110, 0b1  # in a PUBLISH packet's first byte
 
 log = logging.getLogger(__name__)
+
+
+class _Client(Client):
+    on_published: Callable[[str, bytes, bool, int | None], None]
+
+    def _handle_publish(self) -> MQTTErrorCode:
+        """Skips the message's properties. paho raises on some valid ones, with which a unit could block the session."""
+        flags, packet = self._in_packet["command"], self._in_packet["packet"]
+        topic_end = 2 + int.from_bytes(packet[:2])
+        number = int.from_bytes(packet[topic_end : topic_end + 2]) if flags & QOS_BITS else None
+        start = topic_end if number is None else topic_end + 2
+        start += sum(VariableByteIntegers.decode(packet[start : start + 4]))  # type: ignore[no-untyped-call]
+        payload = bytes(packet[start : start + wire.MAX_MESSAGE_BYTES + 1])
+        self.on_published(packet[2:topic_end].decode(errors="replace"), payload, bool(flags & RETAIN_BIT), number)
+        return MQTTErrorCode.MQTT_ERR_SUCCESS
 
 
 class BrokerSession:
@@ -108,11 +125,11 @@ class BrokerSession:
 
     def _make_client(self) -> Client:
         settings = self._settings
-        client = Client(
+        client = _Client(
             CallbackAPIVersion.VERSION2, self._client_id(), protocol=MQTTv5, manual_ack=True, reconnect_on_failure=False
         )
         client.on_socket_register_write = lambda *_: None  # so that another thread's `publish` only queues
-        client.on_connect, client.on_message = self._on_connect, self._on_message
+        client.on_connect, client.on_published = self._on_connect, self._on_published
         client.on_subscribe, client.on_disconnect = self._on_subscribe, self._on_disconnect
         try:
             if settings.tls:
@@ -157,11 +174,11 @@ class BrokerSession:
         if flags.is_disconnect_packet_from_server:
             self._ending = f"it ended the connection: {reason}"
 
-    def _on_message(self, _client: Client, _data: Any, packet: MQTTMessage) -> None:
-        if packet.payload:  # an empty one only clears what the broker retains
-            unit, event_type = wire.sender_of(packet.topic, self._settings.topic) or ("", "")
-            payload = bytes(packet.payload[: wire.MAX_MESSAGE_BYTES + 1])
-            source: Literal["retained", "live"] = "retained" if packet.retain else "live"
-            self._batch.append(Message(unit, event_type, payload, self._hub.now(), source))
-        if packet.qos:
-            self._owed.append(packet.mid)
+    def _on_published(self, topic: str, payload: bytes, is_retained: bool, packet: int | None) -> None:
+        if payload:  # an empty one only clears what the broker retains
+            unit, event_type = wire.sender_of(topic, self._settings.topic) or ("", "")
+            self._batch.append(
+                Message(unit, event_type, payload, self._hub.now(), "retained" if is_retained else "live")
+            )
+        if packet is not None:
+            self._owed.append(packet)

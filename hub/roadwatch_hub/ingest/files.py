@@ -27,8 +27,8 @@ from roadwatch_hub.store.tables import units
 
 STANDARD_INPUT = Path("-")
 LONGEST_LINE = 4 * wire.MAX_MESSAGE_BYTES  # that is read whole
-# Answers to the hub's own requests have no place in a file.
-EVENT_TYPES = ("alert", "stats", "presence", "inventory", "sightings")
+# The other kinds mean something only at the moment when they come over MQTT.
+EVENT_TYPES = ("alert", "stats", "inventory", "sightings")
 
 log = logging.getLogger(__name__)
 

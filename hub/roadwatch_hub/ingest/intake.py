@@ -41,14 +41,19 @@ class Intake:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._allowances: dict[tuple[str, str], tuple[float, float]] = {}  # what is left, and as of when
+        self._charged = self._allowances.copy()
 
     def take(self, messages: Sequence[Message]) -> list[Skipped]:
         """When this returns, each message is stored or skipped. If it raises, hand it the same ones again."""
         skipped = []
         for start in range(0, len(messages), BATCH):
+            self._charged = {}  # until the batch is stored, or each new try would count toward the units' rates
             checked = [self._check(message) for message in messages[start : start + BATCH]]
             good = [one for one in checked if isinstance(one, Parsed)]
             skipped += self._store_or_skip(good, [one for one in checked if isinstance(one, Skipped)])
+            if len(self._allowances) > self._hub.settings.limits.units * len(wire.CHANNELS):
+                self._allowances.clear()  # made-up names
+            self._allowances |= self._charged
         return skipped
 
     def _check(self, message: Message) -> Parsed | Skipped:
@@ -68,12 +73,10 @@ class Intake:
 
     def _is_within_rate(self, message: Message) -> bool:
         limits, key = self._hub.settings.limits, (message.unit, message.event_type)
-        if key not in self._allowances and len(self._allowances) >= limits.units * len(wire.CHANNELS):
-            self._allowances.clear()  # made-up names
-        left, then = self._allowances.get(key, (limits.burst, message.received))
+        left, then = self._charged.get(key) or self._allowances.get(key, (limits.burst, message.received))
         left = min(limits.burst, left + max(0, message.received - then) * limits.messages_per_hour / HOUR)
         cost = max(1, len(message.payload) / MESSAGE_BYTES)
-        self._allowances[key] = (left - cost if left >= cost else left, message.received)
+        self._charged[key] = (left - cost if left >= cost else left, message.received)
         return left >= cost
 
     def _store_or_skip(self, good: list[Parsed], skipped: list[Skipped]) -> list[Skipped]:
@@ -82,12 +85,10 @@ class Intake:
                 all_skipped = skipped + self._store(db, good)
                 _count(db, good, all_skipped)
             return all_skipped
-        except DATABASE_DOWN:
-            raise
         except Exception as error:
-            if not good:
+            if not good or (len(good) == 1 and isinstance(error, DATABASE_DOWN)):
                 raise
-            if len(good) > 1:  # halving finds the message to blame
+            if len(good) > 1:  # halving finds the message to blame, or a size that the database takes
                 return self._store_or_skip(good[: len(good) // 2], skipped) + self._store_or_skip(
                     good[len(good) // 2 :], []
                 )

@@ -58,7 +58,9 @@ class UnitStates:
         is_recent = is_live or message.source == "file" or at + row["silent_after"] > message.received
         is_back = row["presence"] == "online" and is_recent and (is_live or is_sign_of_life)
         state = (row["health"] or "healthy") if is_back or row["state"] not in ("silent", "off") else row["state"]
-        self._enter(row, state, at, anyway=was != (row["version"], row["bundle"]))
+        # The broker's copy may be a month old, and says nothing of the time since.
+        since = message.received if message.source == "retained" else at
+        self._enter(row, state, since, anyway=was != (row["version"], row["bundle"]))
 
     def fall_silent(self, row: Row) -> None:
         if row["state"] != "off":

@@ -82,7 +82,7 @@ def change_password(request: Request, response: Response, old: str, new: str) ->
 
 
 def _set_cookie(request: Request, response: Response, session: str) -> None:
-    secure = request.url.scheme == "https"
+    secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
     response.set_cookie(COOKIE, session, max_age=SESSION_SECONDS, httponly=True, samesite="lax", secure=secure)
 
 

@@ -3,7 +3,7 @@
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DataError, OperationalError
 from starlette.exceptions import HTTPException
 
 from roadwatch import __version__
@@ -36,8 +36,13 @@ def create_app(hub: Hub) -> FastAPI:
     for kind in (InputError, HTTPException, RequestValidationError, ValidationError):
         app.add_exception_handler(kind, _refuse)
     app.add_exception_handler(OperationalError, database_down)
+    app.add_exception_handler(DataError, _refuse_value)
     app.add_middleware(Guard, hub=hub)
     return app
+
+
+def _refuse_value(request: Request, _error: Exception) -> Response:
+    return refusal(request, 400, "the request holds a value that the database cannot take")
 
 
 def _refuse(request: Request, error: Exception) -> Response:

@@ -10,14 +10,14 @@ from sqlalchemy.exc import OperationalError
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from roadwatch.base.budgets import MIB
 from roadwatch_hub.accounts import tokens
 from roadwatch_hub.accounts.users import User
 from roadwatch_hub.errors import ForbiddenError, LoginError, RequestError, TooLargeError
 from roadwatch_hub.hub import Hub
 from roadwatch_hub.web.access import COOKIE, OPEN_PATHS, READING, VIEWER_POSTS
 
-MIB = 1 << 20
-STRANGER_BYTES, USER_BYTES, UPLOAD_BYTES = 8192, 16 * MIB, 80 * MIB  # of a request's body
+STRANGER_BYTES, USER_BYTES = 8192, 32 * MIB  # of a request's body
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -95,12 +95,20 @@ def _check(request: Request) -> None:
         raise RequestError("the address holds a NUL character")
     if request.method in READING:
         return
-    if request.state.by_cookie and request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+    if request.state.by_cookie and _is_from_another_site(request):
         raise ForbiddenError("another site sent this request")
     if path not in (*OPEN_PATHS, *VIEWER_POSTS) and not user.may("operator"):
         raise ForbiddenError("a viewer can change nothing")
     if int(request.headers.get("content-length", 0)) > _room(request):
         raise TooLargeError(_too_large(_room(request)))
+
+
+def _is_from_another_site(request: Request) -> bool:
+    """This also guards the login, which has no session for a CSRF token to belong to."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("origin")  # over plain HTTP, a browser sends only this
+    return origin not in (None, f"{request.url.scheme}://{request.headers.get('host')}", request.app.state.hub.url)
 
 
 def _turn_away(request: Request, error: RequestError) -> Response:
@@ -112,9 +120,7 @@ def _turn_away(request: Request, error: RequestError) -> Response:
 
 
 def _room(request: Request) -> int:
-    if not (user := request.state.user):
-        return STRANGER_BYTES
-    return UPLOAD_BYTES if user.may("operator") and request.scope["path"] != "/api/score" else USER_BYTES
+    return USER_BYTES if request.state.user else STRANGER_BYTES
 
 
 def _too_large(room: int) -> str:
