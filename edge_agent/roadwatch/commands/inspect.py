@@ -46,6 +46,8 @@ def describe(bundle: Bundle, dates: Dates | None = None) -> str:
     }
     if manifest.table:
         facts["Flows"] = f"none: it only scores tables, since {manifest.table['obstacle']}"
+    if steps := provenance.get("improvements"):
+        facts["Improved"] = "; then ".join("from {from} with {captures:,} captures".format(**step) for step in steps)
     if dates and dates.bundle:
         facts["Age"] = str(dates)
     lines = [f"{name:<12}{printable(text)}" for name, text in facts.items()]

@@ -12,13 +12,12 @@ from roadwatch_export.stored.run import VALIDATION, FrozenRun
 from roadwatch_train.report.wording import percent
 from roadwatch_train.study.models.families import FAMILIES
 from roadwatch_train.study.protocol.selection import validate
+from support.chromium import launched_chromium
 from support.flow_tables import flow_rows, read_results, train, write_table
 
 pytestmark = [pytest.mark.slow, pytest.mark.study]
 
 MARKUP = "</script><img src=x onerror=\"document.title='run'\">"
-QUIET = ("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking")
-QUIET += ("--disable-component-update", "--disable-sync")
 
 
 def need(present, what):
@@ -38,10 +37,8 @@ def run(tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser():
     need(find_spec("playwright") and shutil.which("chromium"), "Playwright or Chromium")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+    with launched_chromium() as chromium:
+        yield chromium
 
 
 def test_the_cnn_has_the_studys_size():
