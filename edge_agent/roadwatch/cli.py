@@ -19,7 +19,7 @@ from roadwatch.errors import CheckError, InputError
 ENTRY_POINTS = "roadwatch.commands"
 UNIT_COMMANDS = {
     "replay": "find the incidents in capture files",
-    "flows": "write one CSV row per flow in capture files",
+    "flows": "write one row per flow in capture files",
     "score": "score the rows of a flow table",
     "inspect": "show what a bundle is",
     "bench": "measure this machine against the budgets",
@@ -40,7 +40,7 @@ WORKSTATION_COMMANDS = {
     "simulate": "write labelled, simulated captures",
     "train": "train and cross-validate models",
     "export": "turn a training run into a verified bundle",
-    "evaluate": "score a bundle on labelled captures, incident by incident",
+    "evaluate": "score a bundle on labelled captures or tables",
     "baseline": "adapt a bundle to a site's ordinary traffic",
     "hub": "serve the fleet's pages and API",
 }
