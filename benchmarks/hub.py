@@ -56,6 +56,7 @@ PAGES = [
     "/incidents?q=nothing",
     "/incidents/500000",
     "/campaigns",
+    "/campaigns/1",
     "/rollouts",
     "/mutes",
     "/report",
@@ -178,17 +179,18 @@ def measure_intake(hub, server, broker, count):
 
 
 def measure_pages(server, rounds):
-    slowest = 0
+    slowest, process = 0, psutil.Process(server.process.pid)
     with server.client() as client:
         for page in PAGES:
-            times = []
+            times, cpu = [], sum(process.cpu_times()[:2])
             for _ in range(rounds):
                 began = time.monotonic()
                 client.get(page).raise_for_status()
                 times.append(time.monotonic() - began)
             p95 = sorted(times)[-(-95 * rounds // 100) - 1]
             slowest = max(slowest, p95)
-            print(f"  {page:45} median {statistics.median(times) * 1000:4.0f} ms, p95 {p95 * 1000:4.0f} ms", flush=True)
+            each, median = (sum(process.cpu_times()[:2]) - cpu) / rounds, statistics.median(times)
+            print(f"  {page:40} median {median * 1e3:4.0f} ms, p95 {p95 * 1e3:4.0f} ms, hub's CPU {each * 1e3:4.0f} ms")
     return slowest
 
 

@@ -85,9 +85,10 @@ class HubServer(Server):
 
 @contextmanager
 def postgresql(folder=None):
-    """Yields the URL of its database `postgres`. Only the folder's owner and root can connect."""
+    """Yields the URL of its database `postgres`. With no folder to keep the data in, it does not wait for the disk."""
     owner = {"user": "postgres"} if os.getuid() == 0 else {}  # it refuses to run as root
     with tempfile.TemporaryDirectory(prefix="rwpg") as sockets:
+        settings = f"-h '' -k {sockets} -c fsync={'on' if folder else 'off'}"
         folder = folder or Path(sockets, "data")
         folder.mkdir(0o700, exist_ok=True)
         for path in (sockets, folder) if owner else ():
@@ -96,8 +97,8 @@ def postgresql(folder=None):
         if not (folder / "PG_VERSION").exists():
             initdb = [POSTGRESQL.with_name("initdb"), "-D", folder, "-U", "hub", "-E", "UTF8", "-A", "trust", "-N"]
             subprocess.run(initdb, **options)
-        control = [POSTGRESQL.with_name("pg_ctl"), "-D", folder, "-l", folder / "log"]
-        subprocess.run([*control, "-o", f"-h '' -k {sockets}", "start"], **options)
+        control = [POSTGRESQL.with_name("pg_ctl"), "-D", folder, "-l", folder / "log", "-t", "600"]
+        subprocess.run([*control, "-o", settings, "start"], **options)
         try:
             yield f"postgresql://hub@/postgres?host={sockets}"
         finally:
