@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from roadwatch.errors import InputError
 from roadwatch.meter.batch import Values
-from roadwatch.tables.columns import plain_name, standard_names
+from roadwatch.tables.columns import identifying_names, plain_name, standard_names
 from roadwatch.tables.numbers import UNDEFINED, decimal_mark, to_number
 
 Cells = Sequence[Any] | NDArray[Any]  # of one column: numbers, their text, or None
@@ -55,6 +55,7 @@ class Inputs:
         for at, (cell, name) in enumerate(zip(header, standard_names(list(header)), strict=True)):
             standard.setdefault(name, []).append(at)
             plain.setdefault(plain_name(cell), []).append(at)
+        standard = {name: [at] for name, at in identifying_names(list(header)).items()} | standard
         found = {name: standard.get(name) or plain.get(plain_name(name)) for name in self.columns}
         return {name: places for name, places in found.items() if places}
 

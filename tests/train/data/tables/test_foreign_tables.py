@@ -49,6 +49,13 @@ def test_a_table_with_no_header_is_known_from_a_spreadsheet_too_and_its_totals_a
     assert read_tables([tmp_path / "copy.csv"]).frame.equals(read_tables([path]).frame)
 
 
+def test_a_port_and_an_address_that_were_asked_for_are_found_again_for_scoring(tmp_path):
+    experiment = prepared(path := write_foreign(tmp_path, "zeek"), use_columns=("id.orig_p", "id.orig_h"))
+    data, features = experiment.data, ["Src Port", "Src IP=192.0.2.1"]
+    with open_table(path, Inputs(features, True, data.reading(features)["categories"])) as table:
+        assert np.array_equal(next(table.batches()).values, data.take(np.arange(200), features))
+
+
 def test_every_column_that_is_left_out_is_named(tmp_path, caplog):
     caplog.set_level(logging.INFO, "roadwatch")
     prepared(write_foreign(tmp_path, "own"), label_column="outcome", ignore_columns=("Rate",))
