@@ -72,4 +72,4 @@ def check(capture: Path, folder: Path) -> bool:
     print(f"The rest is {beats} heartbeats. Between those, an agent wrote {idle} bytes in {IDLE_SECONDS} s.")
     if not state:
         print(f"{folder} is not on a disk, so nothing was counted; set TMPDIR")
-    return 0 < state and total < BUDGET
+    return state > 0 and total < BUDGET

@@ -26,7 +26,7 @@ from roadwatch.models.bundle import Bundle
 from roadwatch.site.state import SiteState
 
 LAPTOP_MAC, CONTROLLER_MAC = 0x3C970E123456, 0x00A0AE000001
-NOBODY, EVERYBODY = from_ip(ip_address("0.0.0.0")), from_ip(ip_address("255.255.255.255"))  # noqa: S104
+NOBODY, EVERYBODY = from_ip(ip_address("0.0.0.0")), from_ip(ip_address("255.255.255.255"))
 LAPTOP, DHCP, SILENCE, PEER = "a new laptop", "a rogue DHCP server", "a silenced controller", "a call a minute"
 DEADLINES = {LAPTOP: 10, DHCP: 10, SILENCE: 60, PEER: 300}  # seconds
 

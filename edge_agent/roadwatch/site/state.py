@@ -34,7 +34,7 @@ class Learner(Protocol):
 def state_bytes(state: SiteState) -> bytes:
     arrays: dict[str, Any] = {f"{name}.{key}": array for name, part in state.items() for key, array in part.items()}
     content = io.BytesIO()
-    np.savez_compressed(content, allow_pickle=False, format=np.array(FORMAT), **arrays)
+    np.savez_compressed(content, format=np.array(FORMAT), count=np.array(len(arrays)), **arrays)
     return content.getvalue()
 
 
@@ -49,6 +49,8 @@ def parse_state(content: bytes) -> SiteState:
         raise ValueError("it is damaged") from error
     if (version := arrays.pop("format", np.array(None)).tolist()) != FORMAT:
         raise ValueError(f"it is of format {version}, and this version reads format {FORMAT}")
+    if arrays.pop("count", np.array(None)).tolist() != len(arrays):  # no checksum covers a zip's directory
+        raise ValueError("it is damaged")
     state: SiteState = {}
     for name, array in arrays.items():
         learner, _, key = name.partition(".")

@@ -19,6 +19,7 @@ ADDRESSES = {4: 2, 6: 4}  # kept for each device, by IP version
 WAIT = 4  # seconds, for a new device to show its address
 RESIDENT_HOURS = 12
 LASTING_HOURS = 24  # a laptop that calls in now and then is never taken in by itself
+LINK_LOCAL = 0xFE80 >> 6
 LOCALLY_ADMINISTERED = 0x02 << 40
 
 
@@ -41,6 +42,14 @@ def main_address(device: Device) -> Address:
     return min(reversed(device.addresses), key=version_of, default=NOWHERE)
 
 
+def may_be_own(device: Device, source: Address) -> bool:
+    """Of a packet that it sent. An address in another IPv4 network is its own only once it has claimed that by ARP."""
+    if (subnet := subnet_of(source)) is None:
+        return not device.is_router or source[0] >> 54 == LINK_LOCAL
+    subnets = set(map(subnet_of, device.addresses)) - {None}
+    return not device.is_router and (subnet in subnets or not subnets)
+
+
 class Devices:
     def __init__(self, context: Context) -> None:
         self.entries: Entries[int, Device] = Entries(MAX_DEVICES, self._on_removal)
@@ -57,12 +66,14 @@ class Devices:
         mac, age = notice.mac, self._context.clock.age
         device = self.entries.all.get(mac) or self._arrive(mac)
         device.see(age)
-        if notice.acts & (FORWARDS | ADVERTISES) and not device.is_router:
+        # Once a device has been learnt, such an act is more likely a forgery than a change of its role.
+        may_change = device.state is not State.KNOWN or age < device.judged_from
+        if notice.acts & (FORWARDS | ADVERTISES) and may_change and not device.is_router:
             self._disown(mac, device.addresses)
             device.is_router, device.addresses = True, ()
             self.on_routing(mac)
         had_subnet = subnet_of(main_address(device))
-        if not (device.is_router and version_of(notice.source) == 4) and not notice.acts & FORWARDS:
+        if not notice.acts & FORWARDS and may_be_own(device, notice.source):
             self.bind(mac, notice.source)
         if notice.claimed != NOWHERE and not self._context.has_attacked(age, mac=mac):  # a spoofer claims another's
             self.bind(mac, notice.claimed)
@@ -74,7 +85,10 @@ class Devices:
             self._context.clock.after(WAIT, partial(self._report, mac, self._context.clock.now))
         elif device.state is State.NEW:
             self._report(mac, self._context.clock.time_at(device.first))
-        return Interest(MINUTE if device.addresses else 1, is_kept=not device.is_brief and not self.is_link_open)
+        return Interest(
+            1 if device.is_brief and not device.addresses else MINUTE,
+            is_kept=not device.is_brief and not self.is_link_open,
+        )
 
     def bind(self, mac: int, address: Address) -> None:
         """A stranger may show an address of a known device, but does not get it."""
@@ -128,25 +142,27 @@ class Devices:
         context.churn.note(LINK, age, is_reported=state is State.NEW)
         if self.is_link_open and not was_open:
             self._demote_visitors()
+            state = State.VISITOR
         return self.entries.put(mac, Device(state, age, age, judged_from=age + LEARNING))
 
     def _join_subnet(self, device: Device, subnet: int) -> None:
         """Beside passenger Wi-Fi there may be a closed network, which shows by its addresses."""
         context = self._context
-        if device.state is State.VISITOR and context.is_closed(subnet) and subnet in self._resident_subnets():
+        if subnet not in self._resident_subnets():
+            return
+        if device.state is State.VISITOR and context.is_closed(subnet):
             device.state = State.NEW
         context.churn.note(subnet, context.clock.age, is_reported=device.state is State.NEW)
 
     def _resident_subnets(self) -> set[int | None]:
         known = (one for one in self.entries.all.values() if one.state is State.KNOWN)
-        return {subnet_of(main_address(one)) for one in known if one.hours >= RESIDENT_HOURS}
+        return {subnet_of(address) for one in known if one.hours >= RESIDENT_HOURS for address in one.addresses}
 
     def _demote_visitors(self) -> None:
         """The link has turned out to be open, so those that only passed through were no part of the site."""
+        quiet_subnets = self._resident_subnets() - {None, *self._context.churn.hours}
         for mac, device in list(self.entries.all.items()):
-            subnet = subnet_of(main_address(device))
-            is_of_quiet_subnet = subnet in self._resident_subnets() and subnet not in self._context.churn.hours
-            if device.hours < RESIDENT_HOURS and not (subnet and is_of_quiet_subnet):
+            if device.hours < RESIDENT_HOURS and subnet_of(main_address(device)) not in quiet_subnets:
                 self.entries.remove(mac)
 
     def _report(self, mac: int, since: int) -> None:
@@ -157,8 +173,8 @@ class Devices:
         if context.suppresses(row._replace(time=context.clock.now, last=since, reply_only=1), NEW_DEVICE):
             return
         known = len(self.entries.all) - len(self.entries.unknown)
-        text = f"{mac_text(mac)} is not among the devices that this link has had {context.watched_text()}"
-        texts = [f"{text}, which number {known:,}"]
+        devices = "is not the one device" if known == 1 else f"is not among the {known:,} devices"
+        texts = [f"{mac_text(mac)} {devices} that this link has kept {context.watched_text()}"]
         if device.is_hostile:
             texts.append("it has taken part in a recognised attack, so it is never learnt")
         if (owner := self.owners.get(row.src, mac)) != mac:

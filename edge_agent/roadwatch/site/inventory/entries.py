@@ -11,6 +11,7 @@ PROBATION = HOUR  # in which an attack may yet be recognised
 LASTING_DAYS = 3  # after which a change is taken in
 CROWD = 64  # entries that arrive within their probation. Of more than that, the brief ones are a flood.
 MAX_UNKNOWN = 192
+SECOND_HEARING = 20 * MINUTE
 
 
 class State(IntEnum):
@@ -88,7 +89,7 @@ class Entries(Generic[K, E]):
     def past_probation(self, age: int) -> Iterator[tuple[K, E]]:
         """The unknown entries that may be taken in. What a flood has left is dropped first."""
         for key, entry in list(self.unknown.items()):
-            if age - entry.first >= PROBATION:
+            if age - entry.first >= PROBATION and key in self.unknown:  # the caller may remove others
                 if self._is_of_a_flood(entry):
                     self.remove(key)
                 else:
@@ -111,12 +112,11 @@ class Entries(Generic[K, E]):
     def _make_room(self, age: int) -> None:
         if len(self.unknown) >= CROWD and age - list(self.unknown.values())[-CROWD].first < PROBATION:
             self._crowded_until = age + PROBATION
-        if len(self.unknown) >= MAX_UNKNOWN:
-            brief = (key for key, entry in self.unknown.items() if entry.is_brief)
-            key = next(brief, next(iter(self.unknown)))
-            entry = self.unknown[key]
-            # A large site has more to learn at first than there is room for on probation.
-            if entry.state is State.ARRIVING and not (entry.is_brief or entry.is_hostile or self.is_full):
-                self.take_in(key)
-            else:
-                self.remove(key)
+        if len(self.unknown) < MAX_UNKNOWN:
+            return
+        brief = [key for key, entry in self.unknown.items() if entry.is_brief]
+        key = brief[0] if brief else next(iter(self.unknown))
+        entry = self.unknown[key]
+        # A large site has more to learn than there is room for. Each must stay long enough to be heard again.
+        is_waiting = entry.state is State.ARRIVING and age - entry.first < SECOND_HEARING
+        self.remove(brief[-1] if brief and is_waiting else key)

@@ -38,6 +38,7 @@ class Finding(NamedTuple):
 class _Open:
     finding: Finding
     ongoing: OpenIncident
+    heard: int = 0
 
 
 def reason(feature: str, text: str, value: float = 1, usual: float = 0) -> Reason:
@@ -89,7 +90,7 @@ class Findings:
         """Opens its incident. One that is open is updated if it has come to know a device's address."""
         if one := self._open.get((finding.class_name, finding.key)):
             if one.finding.subject.src == NOWHERE != finding.subject.src:
-                one.finding, one.ongoing.incident = finding, self._incident(finding)
+                one.finding, one.ongoing.incident, one.heard = finding, self._incident(finding), 0
                 self._tell(one, "update")
         elif not self.is_dismissed(finding.class_name, finding.subject) and self._has_room(finding.class_name):
             self._begin(finding)
@@ -141,15 +142,19 @@ class Findings:
         return incident
 
     def _last_seen(self, one: _Open) -> int:
-        summary = one.ongoing.incident.summary
-        summary.last_seen = max(summary.last_seen, one.finding.heard())
-        return summary.last_seen
+        """Brings its times up to date."""
+        incident = one.ongoing.incident
+        row = incident.latest.subject
+        if row.offset > self.clock.offset:  # monotonic time has cut a silence short
+            incident.backdate(row.offset - self.clock.offset)
+        else:
+            incident.latest = incident.latest._replace(subject=row._replace(offset=self.clock.offset))
+        if (heard := one.finding.heard()) > one.heard:
+            one.heard, incident.summary.last_seen = heard, max(heard, incident.summary.last_seen)
+        return incident.summary.last_seen
 
     def _tell(self, one: _Open, state: State) -> None:
-        incident, row = one.ongoing.incident, one.ongoing.incident.latest.subject
         self._last_seen(one)
-        if (skipped := row.offset - self.clock.offset) > 0:  # a silence that monotonic time cut short
-            incident.backdate(skipped)
         one.ongoing.sequence += 1
         one.ongoing.reported_at = self.clock.now
         self._on_report(one.ongoing, state, self.clock.now)

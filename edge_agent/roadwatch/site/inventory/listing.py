@@ -41,7 +41,8 @@ def _device(judges: Judges, mac: int, device: Device) -> dict[str, Any]:
         "dhcp": servers.get((mac, SERVES_DHCP)),
         "router": servers.get((mac, ADVERTISES), device.is_router and device),
     }
-    addresses = sorted(device.addresses[::-1], key=version_of)[:LISTED_ADDRESSES]
+    latest_first = device.addresses[::-1]
+    addresses = sorted(latest_first, key=version_of)[:LISTED_ADDRESSES]
     is_rogue = any(entry and entry.state is State.NEW for entry in roles.values())
     return {
         "mac": mac_text(mac),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from roadwatch.decode.packet import Address
+from roadwatch.site.inventory.churn import OUTSIDE
 from roadwatch.site.inventory.connections.routes import Connection, End, Route
 from roadwatch.site.inventory.devices import ADDRESSES, Device
 from roadwatch.site.inventory.entries import Entry, State
@@ -70,6 +71,7 @@ def restore(judges: Judges, part: Part) -> int:
     if (version := part.get("version", np.array(None)).tolist()) != VERSION:
         raise ValueError(f"its inventory is of format {version}, and this roadwatch reads {VERSION}")
     [(judges.context.clock.age, stamp)] = _rows(part, "clock")
+    _require(judges.context.clock.age < 1 << 31, "clock")
     devices = judges.devices.entries
     for mac, entry, is_router, judged_from in _rows(part, "devices"):
         _require(0 < mac < 1 << 48 and mac not in devices.all, "devices")
@@ -94,6 +96,7 @@ def restore(judges: Judges, part: Part) -> int:
     for talker in talkers.values():
         talker.assess()
     for row in _rows(part, "churn"):
+        _require(row[0] <= OUTSIDE, "churn")
         judges.context.churn.add(*row)
     return int(stamp)
 

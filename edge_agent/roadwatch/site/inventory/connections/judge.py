@@ -18,18 +18,21 @@ from roadwatch.site.inventory.connections.routes import (
     service_text,
     sets_of,
 )
-from roadwatch.site.inventory.connections.successions import carrier_of, may_have_moved, predecessor_of
+from roadwatch.site.inventory.connections.successions import former_address_of, predecessor_of
 from roadwatch.site.inventory.context import Context
-from roadwatch.site.inventory.devices import Devices
+from roadwatch.site.inventory.devices import Devices, may_be_own
 from roadwatch.site.inventory.entries import Entries, State
 from roadwatch.site.inventory.findings import NO_ROW, Finding, reason
 from roadwatch.site.inventory.listening.notices import TUNNELLED, ConversationNotice, Interest
 
 MAX_CONNECTIONS = 768
+TAKEN_AT_ONCE = 8  # each needs a look at all the others, on the capturing thread
 WAIT = 30  # seconds, for the models to name an attack first
+FLOOD_LEAD = 5 * MINUTE  # a flood's first connections come before its incident does
 BUSY, OUT_OF = 4, 5  # minutes
 PERSISTENT = 12  # minutes with packets, however far apart
 MANAGED = 3  # services between two hosts, after which one more is no surprise
+CARRIERS = {1: 4, 2: 47, 3: 47}  # IP protocols, by kind of tunnel; the rest use UDP
 MINOR = {(ICMP, 0), (UDP, 53), TIME}  # any host may ping, or ask for a name or the time, once in a while
 
 
@@ -44,7 +47,6 @@ class Connections:
         if client is None or server is None:
             return Interest(MINUTE)
         route = Route(client, server, ICMP if notice.proto == ICMPV6 else notice.proto, notice.port)
-        is_busy = (notice.minutes % (1 << OUT_OF)).bit_count() >= BUSY
         connection = self.entries.all.get(route)
         if not (connection and connection.state is State.KNOWN) and (cover := self._cover(route, notice)):
             cover.see(self._context.clock.age)
@@ -52,10 +54,14 @@ class Connections:
         if not connection:
             if notice.proto == TCP and not notice.is_answered and notice.active_minutes < BUSY:
                 return Interest(20)
+            if self._may_be_of_a_flood(route, notice.client, notice.server):
+                return Interest(MINUTE)
             connection = self._arrive(route)
         connection.see(self._context.clock.age)
         connection.client_address, connection.server_address = notice.client, notice.server
-        connection.other_port, connection.is_busy = notice.client_port * notice.is_guessed, is_busy
+        connection.other_port = notice.client_port * notice.is_guessed
+        if notice.active_minutes >= BUSY:  # just after a start, the listener cannot tell
+            connection.is_busy = (notice.minutes % (1 << OUT_OF)).bit_count() >= BUSY
         if connection.state is State.KNOWN:
             return Interest(10 * MINUTE, is_kept=True)
         if not self._context.findings.is_open(NEW_CONNECTION, route):
@@ -64,16 +70,22 @@ class Connections:
 
     def tend(self) -> None:
         context, age = self._context, self._context.clock.age
-        for connection in self.entries.unknown.values():
+        for route, connection in list(self.entries.unknown.items()):
+            ends = connection.client_address, connection.server_address
             if self._is_attack(connection):
                 connection.state, connection.is_hostile = State.NEW, True
+            elif age - connection.first <= FLOOD_LEAD and self._may_be_of_a_flood(route, *ends):
+                self.entries.remove(route)
+        taken = 0
         for route, connection in self.entries.past_probation(age):
             is_dismissed = context.findings.is_dismissed(NEW_CONNECTION, self._row(route, connection))
             may_stay = connection.has_lasted and (is_dismissed or not connection.is_hostile)
-            if route in self.entries.unknown and (connection.state is State.ARRIVING or may_stay):
+            if connection.state is State.ARRIVING or may_stay:
                 self.entries.take_in(route)
                 context.findings.close(NEW_CONNECTION, route)
                 self._open_sets_of(route)
+                if (taken := taken + 1) == TAKEN_AT_ONCE:
+                    break
 
     def is_judged(self, route: Route) -> bool:
         """A device's connections are learnt for as long as a site's are, from when it joins."""
@@ -88,7 +100,7 @@ class Connections:
             return None if self._devices.is_visitor(address) else address
         if not (device := self._devices.entries.all.get(mac)):
             return None
-        if device.is_router:
+        if device.is_router or not may_be_own(device, address):
             return address
         self._devices.bind(mac, address)
         return mac if device.state in (State.KNOWN, State.ARRIVING) else None
@@ -112,15 +124,14 @@ class Connections:
         """Something unheard of counts at once. What is like the site's own traffic must keep on."""
         clock = self._context.clock
         row = self._row(route, connection)._replace(time=clock.now, last=clock.now, src_port=notice.client_port)
-        if self._context.suppresses(row, NEW_CONNECTION) or (
-            connection.is_noted and connection.state is State.ARRIVING
-        ):
+        is_settled = connection.is_noted and connection.state is State.ARRIVING
+        if is_settled or self._context.suppresses(row, NEW_CONNECTION):
             return
         if connection.is_busy or notice.active_minutes >= PERSISTENT:
             self._decide(route, notice)
         elif notice.is_answered and not self._is_familiar(route):
-            has_moved = may_have_moved(route, connection, self.entries.all, self._context)
-            clock.after(BUSY * MINUTE if has_moved else WAIT, partial(self._decide, route, notice))
+            may_have_moved = former_address_of(route, connection, self.entries.all, self._context)
+            clock.after(BUSY * MINUTE if may_have_moved else WAIT, partial(self._decide, route, notice))
 
     def _is_familiar(self, route: Route) -> bool:
         known = [one for one, connection in self.entries.all.items() if connection.state is State.KNOWN]
@@ -131,13 +142,11 @@ class Connections:
         context, connection = self._context, self.entries.unknown.get(route)
         if not connection or context.findings.is_open(NEW_CONNECTION, route):
             return
-        age = context.clock.age
-        if context.has_attacked(age, notice.client) or context.is_in_attack(age, notice.server):
-            connection.is_hostile |= self._is_attack(connection)
-            if not connection.is_hostile and connection.is_brief:  # most likely of a forged source
-                self.entries.remove(route)
+        if context.has_attacked(context.clock.age, notice.client):  # that has an incident of its own
             return
-        if not connection.is_hostile and (former := carrier_of(route, connection, self.entries.all, context)):
+        if self._may_be_of_a_flood(route, notice.client, notice.server):
+            return
+        if not connection.is_hostile and (former := former_address_of(route, connection, self.entries.all, context)):
             self._rename(former, route.client)
         elif not connection.is_hostile and predecessor_of(route, connection, self.entries.all, context):
             connection.state, connection.is_noted = State.ARRIVING, True
@@ -148,6 +157,12 @@ class Connections:
             connection.is_noted = True
             if is_reported:
                 self._report(route, connection, notice)
+
+    def _may_be_of_a_flood(self, route: Route, client: Address, server: Address) -> bool:
+        """A flood's sources are forged or too many to be named, so no stranger is learnt while it lasts."""
+        context, age = self._context, self._context.clock.age
+        is_stranger = is_outside(route.client) and not context.has_attacked(age, client)
+        return is_stranger and context.is_in_attack(age, server)
 
     def _is_attack(self, connection: Connection) -> bool:
         since, context = connection.first, self._context
@@ -171,12 +186,13 @@ class Connections:
 
     def _row(self, route: Route, connection: Connection) -> Subject:
         is_ipv6_ping = route.proto == ICMP and to_ip(connection.client_address).version == 6
+        is_tunnel = route.proto == TUNNELLED
         return NO_ROW._replace(
             kind=KIND_IP,
             src=connection.client_address,
             dst=connection.server_address,
-            proto=ICMPV6 if is_ipv6_ping else route.proto,
-            dst_port=0 if route.proto == TUNNELLED else route.port,
+            proto=ICMPV6 if is_ipv6_ping else CARRIERS.get(route.port, UDP) if is_tunnel else route.proto,
+            dst_port=0 if is_tunnel else route.port,
         )
 
     def _report(self, route: Route, connection: Connection, notice: ConversationNotice) -> None:

@@ -21,7 +21,7 @@ def predecessor_of(route: Route, new: Connection, connections: Connections, cont
     return None
 
 
-def carrier_of(route: Route, new: Connection, connections: Connections, context: Context) -> End:
+def former_address_of(route: Route, new: Connection, connections: Connections, context: Context) -> End:
     """The former address of a client that has no MAC, such as a unit whose modem has dialled again.
 
     It had the same connection, and all of its traffic, which was busy, stopped when this one began.
@@ -32,11 +32,6 @@ def carrier_of(route: Route, new: Connection, connections: Connections, context:
         if has_stopped and any(old.is_busy and _has_given_way(one, old, new, context) for one, old in its.items()):
             return client
     return None
-
-
-def may_have_moved(route: Route, new: Connection, connections: Connections, context: Context) -> bool:
-    """It takes some minutes to be sure."""
-    return carrier_of(route, new, connections, context) is not None
 
 
 def _former_clients(route: Route, connections: Connections) -> list[End]:

@@ -169,7 +169,7 @@ cdef class Listener:
         cdef Sender* sender = &self.senders[slot]
         sender.last = now
         sender.acts |= acts_of(sender, packet)
-        cdef bint has_news = sender.acts & ~sender.told & (~FORWARDS if is_first else 0xFF)
+        cdef bint has_news = sender.acts & ~sender.told
         if packet.kind != KIND_ARP:
             sender.source = packet.src
         elif not (same_address(sender.claimed, packet.src) or is_unspecified(packet.src)):

@@ -57,11 +57,6 @@ cdef inline bint is_ipv4(Address address) noexcept nogil:
     return address.high == 0 and address.low >> 32 == 0xFFFF
 
 
-cdef inline bint is_private(Address address) noexcept nogil:
-    cdef uint32_t ip = <uint32_t>address.low
-    return ip >> 24 == 10 or ip >> 20 == 0xAC1 or ip >> 16 == 0xC0A8 or ip >> 22 == 0x191  # the last is 100.64/10
-
-
 cdef inline uint32_t network_of(Address address) noexcept nogil:
     """A number for its /24 or /48. It is 0 for the kinds of address that a host may have beside its main one."""
     if is_ipv4(address):
@@ -70,18 +65,15 @@ cdef inline uint32_t network_of(Address address) noexcept nogil:
 
 
 cdef inline uint8_t acts_of(Sender* sender, const Packet* packet) noexcept nogil:
-    """A router sends from one network and another by turns, or from the Internet to a private address."""
+    """A router sends from one network and another by turns."""
     cdef uint8_t acts = 0
     cdef uint32_t network = network_of(packet.src)
     cdef uint32_t* networks = sender.networks[is_ipv4(packet.src)]
     if network and network != networks[0]:
-        if network == networks[1]:
-            acts = FORWARDS
-        elif packet.kind != KIND_ARP and is_ipv4(packet.src) and not is_private(packet.src) and is_private(packet.dst):
-            acts = FORWARDS
+        acts = FORWARDS if network == networks[1] else 0
         networks[1], networks[0] = networks[0], network
-    if packet.proto == UDP and packet.src_port in (67, 547) and packet.dst_port == (68 if packet.src_port == 67 else 546):
-        acts |= SERVES_DHCP
+    if packet.proto == UDP and packet.src_port in (67, 547):
+        acts |= SERVES_DHCP * (packet.dst_port == (68 if packet.src_port == 67 else 546))
     elif packet.proto == ICMPV6 and packet.icmp_type == ROUTER_ADVERT:
         acts |= ADVERTISES
     return acts
