@@ -59,6 +59,8 @@ def _configure_tokens(actions: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.data is None:
         raise InputError("name the hub's folder with --data DIR")
+    if args.data.exists() and not args.data.is_dir():
+        raise InputError(f"{args.data}: is not a folder")
     if missing := [name for name in PACKAGES if not importlib.util.find_spec(name)]:
         raise InputError(
             f"hub needs the hub's packages ({missing[0]} is missing): "
@@ -71,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         getattr(importlib.import_module(f"{__package__}.commands.{module}"), function)(args)
     except DatabaseError as error:
-        raise InputError(f"{args.data}: the database failed: {str(error.orig).strip()}") from None
+        raise InputError(f"{args.data}: the database failed: {' '.join(str(error.orig).split())}") from None
     return 0
 
 

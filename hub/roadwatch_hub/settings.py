@@ -124,7 +124,8 @@ def commented_settings() -> str:
     for name, kind in {"": Settings, **SECTIONS}.items():
         lines += ["", f"[{name}]"] if name else [""]
         for key, one in settings_of(kind).items():
-            lines += [f"# {one.help}", f"#{key} = {json.dumps('' if one.default is None else one.default)}"]
+            example = one.default if one.default is not None else 8883 if key == "port" else ""
+            lines += [f"# {one.help}", f"#{key} = {json.dumps(example)}"]
     return "\n".join(lines) + "\n"
 
 
