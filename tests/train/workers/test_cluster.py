@@ -73,8 +73,8 @@ def test_a_killed_worker_costs_no_row(address, labels):
             return [first, *results]
 
         cluster.map = send_and_kill
-        there = make_examples(captures * 4, FlowRules(), 0, cluster)
-    here = make_examples(captures * 4, FlowRules(), 0, OnDemand())
+        there = make_examples(captures * 2, FlowRules(), 0, cluster)
+    here = make_examples(captures * 2, FlowRules(), 0, OnDemand())
     np.testing.assert_array_equal(*(np.concatenate([one.values for one in side]) for side in (here, there)))
 
 

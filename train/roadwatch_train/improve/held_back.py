@@ -25,7 +25,8 @@ class HeldBack:
             self._starts = {one: times.max() - np.ptp(times) / EVERY for one, times in ordinary.items() if len(times)}
         self.captures = list(self._starts)
         self.rest = [
-            _before(lesson, self._starts.get(one, math.inf)) for one, lesson in zip(captures, lessons, strict=True)
+            lesson.where(lesson.times < self._starts.get(one, math.inf))
+            for one, lesson in zip(captures, lessons, strict=True)
         ]
 
     def false_alarms(self, outcomes: Sequence[Outcome]) -> dict[str, Any]:
@@ -33,8 +34,3 @@ class HeldBack:
         count = sum(one.last >= self._starts[outcome.capture] for outcome in held for one in outcome.unmatched)
         days = sum(outcome.observed.seconds for outcome in held) / DAY / (1 if self.is_whole else EVERY)
         return {"false": int(count), "days": days, "per_day": poisson(int(count), days)}
-
-
-def _before(lesson: Lesson, time: float) -> Lesson:
-    kept = lesson.times < time
-    return Lesson(lesson.values[kept], lesson.labels[kept], lesson.times[kept], lesson.background)

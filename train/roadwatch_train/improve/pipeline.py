@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from roadwatch.decode.packet import Packets
 from roadwatch.errors import CheckError, InputError
 from roadwatch.meter.features import FEATURE_NAMES
 from roadwatch.models.bundle import load_bundle
@@ -30,8 +29,8 @@ from roadwatch_train.evaluate.replays import evaluate_captures, loaded
 from roadwatch_train.improve.fitting import Effort, Rows, corrected
 from roadwatch_train.improve.held_back import HeldBack
 from roadwatch_train.improve.known_attacks import check_known_attacks
-from roadwatch_train.improve.rows import Lesson, own_lessons, simulated_lessons
-from roadwatch_train.improve.simulated import draws
+from roadwatch_train.improve.rows import own_lessons, simulated_lessons
+from roadwatch_train.improve.simulated import draws, own_backgrounds
 from roadwatch_train.workers.cache import Cache
 
 # The first is tried first. The others are for a false-alarm target, and GENTLE for when known attacks would be lost.
@@ -39,7 +38,6 @@ EFFORTS = Effort(20, -2), Effort(60, -3), Effort(240, -3, shift=1), Effort(240, 
 GENTLE = Effort(20, -2, is_broad=False), Effort(3, -1, is_broad=False)
 ATTACKS_PER_SCENE, ORDINARY_PER_SCENE = 4, 3
 SEEDS_APART, FIRST_SEED = 64, 1 << 32  # far from any that a person would give `simulate`
-BACKGROUNDS = 8
 LEAST_CAPTURES = 3  # of a new class
 
 Json = dict[str, Any]
@@ -90,7 +88,7 @@ class _Improver:
         self._own = own_lessons(self._old, request.captures, request.seed, executor, cache)
         self._check_lessons()
         self._held = HeldBack(request.captures, self._own)
-        self._backgrounds = _backgrounds(self._before, self._own)
+        self._backgrounds = own_backgrounds(self._before)
         # Each bundle has seeds of its own, so those of the check stay fresh when its result is improved in turn.
         self._seed = FIRST_SEED + SEEDS_APART * zlib.crc32(f"{loaded(self._old).id} {request.seed}".encode())
         log.info("simulating the traffic that the bundle knows")
@@ -170,21 +168,15 @@ class _Improver:
     def _check_lessons(self) -> None:
         if not (labels := {label for lesson in self._own for label in np.unique(lesson.labels).tolist()}):
             raise InputError("the captures hold no traffic to learn from")
-        for name in _classes_of(self._request.captures).keys() - labels:
-            raise InputError(
-                f"no {name} in the labels gives a row to learn from: its hosts or times match no traffic, "
-                "or it is too small to tell from ordinary traffic"
-            )
+        for name in sorted(_classes_of(self._request.captures).keys() - labels):
+            fault = f"the attacks labelled {name} give no row to learn from, as they are too small or too brief"
+            if name not in self._start.manifest.classes:
+                raise InputError(fault)
+            log.warning("%s", fault)
 
 
 def _classes_of(captures: Sequence[Capture]) -> Counter[str]:
     return Counter(name for one in captures for name in {attack.name for attack in one.attacks if attack.required})
-
-
-def _backgrounds(outcomes: Sequence[Outcome], lessons: Sequence[Lesson]) -> list[Packets]:
-    """Of the captures with the most false incidents, since the corrections will be about those."""
-    ranked = sorted(zip(outcomes, lessons, strict=True), key=lambda one: (-len(one[0].unmatched), -len(one[1].labels)))
-    return [lesson.background for _, lesson in ranked if len(lesson.background)][:BACKGROUNDS]
 
 
 def _for_replay(detector: ImprovedDetector) -> bytes:

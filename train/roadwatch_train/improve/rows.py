@@ -2,15 +2,15 @@
 
 import hashlib
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from roadwatch.decode.packet import PACKET, SECOND, Packets
+from roadwatch.decode.packet import SECOND, Packets
 from roadwatch.meter.batch import Rows, Values
 from roadwatch.meter.dialects import create_meter
 from roadwatch.meter.features import FEATURE_NAMES
@@ -29,9 +29,8 @@ from roadwatch_train.workers.files import local_copy
 
 NEAR_MISS = 0.1  # an ordinary row with this chance of an attack is worth learning from
 SUSPECT_ROWS, OTHER_ROWS = 600, 200  # kept of an ordinary capture
-SIMULATED_ORDINARY_ROWS = 40  # kept of a simulated one, beside those that are near misses
+MOST_EASY_ROWS, SIMULATED_EASY_ROWS = 50_000, 40  # of all the user's captures, and of each simulated one
 SIFT_AT = 20_000  # rows; a long capture's are thinned as they come
-BACKGROUND_PACKETS = 10_000
 PACES = 0.5, 2  # at which an ordinary capture with near misses is also played
 OVERLAYS = 4  # of each of the user's attacks
 
@@ -42,7 +41,9 @@ class Lesson(NamedTuple):
     values: Values
     labels: NDArray[np.str_]
     times: NDArray[np.float64]  # epoch seconds; only an ordinary capture's mean anything
-    background: Packets  # an ordinary capture's first packets, to lay simulated attacks over
+
+    def where(self, chosen: NDArray[np.bool_]) -> "Lesson":
+        return Lesson(self.values[chosen], self.labels[chosen], self.times[chosen])
 
 
 def own_lessons(
@@ -50,7 +51,8 @@ def own_lessons(
 ) -> list[Lesson]:
     keys = [("lesson", loaded(content).id, seed, sha256_of(one.path), one.name, one.attacks) for one in captures]
     done = cache.map(executor, partial(_own_lesson, content, seed), captures, keys, "Metering")
-    return [Lesson(*unpack_arrays(packed)) for packed in done]
+    lessons, random = (Lesson(*unpack_arrays(packed)) for packed in done), np.random.default_rng(seed)
+    return [_with_few_easy(loaded(content), one, MOST_EASY_ROWS / len(captures), random) for one in lessons]
 
 
 def simulated_lessons(
@@ -77,9 +79,13 @@ def _simulated_lesson(content: bytes, backgrounds: Sequence[Packets], draw: Draw
     _, traffic = draw.made()
     forms = _forms(traffic, backgrounds or simulated_backgrounds(), 1, random) if draw.is_attack else [traffic]
     lesson = _lesson_of(forms, bundle.manifest.rules, random)
+    return pack_arrays(_with_few_easy(bundle, lesson, SIMULATED_EASY_ROWS, random))
+
+
+def _with_few_easy(bundle: Bundle, lesson: Lesson, about: float, random: np.random.Generator) -> Lesson:
+    """Ordinary rows that are no near misses only have to stay as they are."""
     is_easy = (lesson.labels == BENIGN) & ~_is_near_miss(bundle, lesson.values)
-    kept = ~is_easy | (random.random(len(is_easy)) * is_easy.sum() < SIMULATED_ORDINARY_ROWS)
-    return pack_arrays([lesson.values[kept], lesson.labels[kept], lesson.times[kept], lesson.background])
+    return lesson.where(~is_easy | (random.random(len(is_easy)) * is_easy.sum() < about))
 
 
 def _forms(
@@ -104,7 +110,7 @@ def _lesson_of(forms: Iterable[Traffic], rules: FlowRules, random: np.random.Gen
         values.append(rows.values[kept])
         labels.append(names[kept])
     every = np.concatenate(labels).astype(str)
-    return Lesson(np.concatenate(values), every, np.zeros(len(every)), np.zeros(0, PACKET))
+    return Lesson(np.concatenate(values), every, np.zeros(len(every)))
 
 
 def _is_near_miss(bundle: Bundle, values: Values) -> NDArray[np.bool_]:
@@ -136,28 +142,35 @@ class _Sieve:
 
 
 def _ordinary_lesson(bundle: Bundle, capture: Capture, random: np.random.Generator) -> Lesson:
-    """It is read as a stream, since ordinary captures may be days long."""
     suspects, others = _Sieve(SUSPECT_ROWS, random), _Sieve(OTHER_ROWS, random)
-    background = np.zeros(0, PACKET)
+
+    def sift(values: Values, times: NDArray[np.float64]) -> None:
+        near = _is_near_miss(bundle, values)
+        suspects.add(values[near], times[near])
+        others.add(values[~near], times[~near])
+
     for pace in (1, *PACES):
-        origin: Any = None
-
-        def sift(rows: Rows, pace: float = pace) -> None:
-            stamps = rows.subjects["time"] - rows.subjects["offset"]
-            times, near = (origin + (stamps - origin) / pace) / SECOND, _is_near_miss(bundle, rows.values)  # noqa: B023
-            suspects.add(rows.values[near], times[near])
-            if pace == 1:
-                others.add(rows.values[~near], times[~near])
-
-        meter = create_meter(bundle.manifest.rules, MeterLimits(), sift)
-        for packets in filter(len, packet_batches(local_copy(capture.path))):
-            origin = packets["time"][0] if origin is None else origin
-            packets["time"] = origin + ((packets["time"] - origin) * pace).astype(np.int64)
-            if pace == 1 and len(background) < BACKGROUND_PACKETS:
-                background = np.concatenate([background, packets], dtype=PACKET)[:BACKGROUND_PACKETS]
-            meter.feed(packets)
-        meter.finish()
+        _stream(capture, bundle.manifest.rules, pace, sift)
         if not suspects.seen:
             break
-    values, times = map(np.concatenate, zip(suspects.kept(), others.kept(), strict=True))
-    return Lesson(values, np.full(len(times), BENIGN), times, background)
+    kept = suspects.kept(), others.kept()
+    values, times = np.concatenate([one[0] for one in kept]), np.concatenate([one[1] for one in kept])
+    return Lesson(values, np.full(len(times), BENIGN), times)
+
+
+def _stream(
+    capture: Capture, rules: FlowRules, pace: float, sink: Callable[[Values, NDArray[np.float64]], None]
+) -> None:
+    """Gives rows with their times in the capture as they come, since it may be days long."""
+    origin = 0
+
+    def take(rows: Rows) -> None:
+        stamps = rows.subjects["time"] - rows.subjects["offset"]
+        sink(rows.values, (origin + (stamps - origin) / pace) / SECOND)
+
+    meter = create_meter(rules, MeterLimits(), take)
+    for packets in filter(len, packet_batches(local_copy(capture.path))):
+        origin = origin or int(packets["time"][0])
+        packets["time"] = origin + ((packets["time"] - origin) * pace).astype(np.int64)
+        meter.feed(packets)
+    meter.finish()

@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadwatch.decode.packet import Packets
+from roadwatch.decode.packet import PACKET, Packets
 from roadwatch_train.data.captures.labels import Capture, read_labels
-from roadwatch_train.data.captures.traffic import Traffic, laid_over, read_packets, sole_host
+from roadwatch_train.data.captures.traffic import Traffic, laid_over, packet_batches, read_packets, sole_host
+from roadwatch_train.evaluate.matching import Outcome
 from roadwatch_train.simulate import simulate
 from roadwatch_train.simulate.catalog import DEFAULT_SCENES, SCENES
 
 BACKGROUND_SCENES = "browsing", "windows-office", "busy-site", "polled-unit"
+BACKGROUNDS, BACKGROUND_PACKETS = 8, 10_000  # of the user's
 
 
 class Draw(NamedTuple):
@@ -47,6 +49,21 @@ def draws(first_seed: int, attacks: int, ordinary: int) -> list[Draw]:
 @cache
 def simulated_backgrounds() -> list[Packets]:
     return [Draw(scene, 0).made()[1].packets for scene in BACKGROUND_SCENES]
+
+
+def own_backgrounds(outcomes: Sequence[Outcome]) -> list[Packets]:
+    """The start of the ordinary captures with the most false incidents, since the corrections will be about those."""
+    ordinary = [outcome for outcome in outcomes if outcome.observed.flows and not outcome.capture.attacks]
+    ordinary.sort(key=lambda outcome: (len(outcome.unmatched), outcome.observed.flows), reverse=True)
+    return [_first_packets(outcome.capture.path) for outcome in ordinary[:BACKGROUNDS]]
+
+
+def _first_packets(path: Path) -> Packets:
+    packets = np.zeros(0, PACKET)
+    for batch in packet_batches(path):
+        if len(packets := np.concatenate([packets, batch], dtype=PACKET)) >= BACKGROUND_PACKETS:
+            break
+    return packets[:BACKGROUND_PACKETS]
 
 
 def amid(traffic: Traffic, backgrounds: Sequence[Packets], random: np.random.Generator) -> Traffic:

@@ -55,7 +55,9 @@ def _held_back(results: Json) -> list[Section]:
 
 def _own(results: Json) -> list[Section]:
     before, after = results["own"]["before"], results["own"]["after"]
-    rows = [("False incidents", str(before["false"]), str(after["false"]))] if before["benign_captures"] else []
+    rows: list[Sequence[str]] = (
+        [("False incidents", str(before["false"]), str(after["false"]))] if before["benign_captures"] else []
+    )
     for name, now in after["classes"].items():
         for key in ("found", "named"):
             rows.append(

@@ -58,7 +58,7 @@ def train(paths: Sequence[Path], options: Options, folder: Path, executors: Exec
         log.warning("%s is skipped: %s", name, why)
     options = replace(options, protocol=replace(asked, models=tuple(one for one in asked.models if one not in skipped)))
 
-    results = first_results(asked.seed) | {"skipped": skipped}
+    results: Json = first_results(asked.seed) | {"skipped": skipped}
     listing = label_files(paths)
     on_data = _on_captures if listing else _on_tables
     results |= on_data(listing or paths, options, folder, executors)

@@ -5,7 +5,7 @@ import logging
 import pickle
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager
 from functools import partial
 from io import BytesIO
@@ -61,17 +61,10 @@ class Cluster(Executor):
         self._dask = client.get_executor(pure=False)
 
     def submit(self, task: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        """A task whose rows outgrow a worker stays on the client, from where XGBoost spreads them over all."""
-        parts = [self._packed(part) for part in (partial(task, **kwargs) if kwargs else task, *args)]
-        if sum(part.size for part in parts) * WORKING_COPIES > self._worker_memory():
-            from roadwatch_train.workers.boosting import spread_over
-
-            return OnDemand().submit(spread_over, self, partial(task, *args, **kwargs))
-        return self._send(parts)
+        return self._submit_all(partial(task, **kwargs), [args])[0]
 
     def map(self, task: Callable[..., Any], *iterables: Iterable[Any], **_: Any) -> Iterator[Any]:  # type: ignore[override]
-        packed = self._packed(task)
-        futures = [self._send([packed, *map(self._packed, args)]) for args in zip(*iterables, strict=False)]
+        futures = self._submit_all(task, zip(*iterables, strict=False))
         return (futures.pop(0).result() for _ in range(len(futures)))
 
     def submit_to(self, worker: str, task: Callable[..., Any], *args: Any) -> Any:
@@ -88,9 +81,18 @@ class Cluster(Executor):
             while not self.workers():
                 time.sleep(0.5)
 
-    def _send(self, parts: list[_Packed]) -> Future[Any]:
-        future: Future[Any] = self._dask.submit(partial(_run, self._server.name, parts))
-        return future
+    def _submit_all(self, task: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Future[Any]]:
+        """A task whose rows outgrow a worker stays on the client, from where XGBoost spreads them over all."""
+        packed, memory, futures = self._packed(task), self._worker_memory(), []
+        for args in calls:
+            parts = [packed, *map(self._packed, args)]
+            if sum(part.size for part in parts) * WORKING_COPIES <= memory:
+                futures.append(self._dask.submit(partial(_run, self._server.name, parts)))
+            else:
+                from roadwatch_train.workers.boosting import spread_over  # evaluate does without XGBoost
+
+                futures.append(OnDemand().submit(spread_over, self, partial(task, *args)))
+        return futures
 
     def _packed(self, value: Any) -> _Packed:
         _Packer(file := BytesIO(), self._server.offered).dump(value)
@@ -127,6 +129,8 @@ def open_cluster(address: str) -> Iterator[Cluster]:
             yield cluster
         except KilledWorker as error:
             raise CheckError("one task ended several workers in turn; give each worker more memory") from error
+        except CancelledError as error:
+            raise CheckError(f"the connection to the scheduler at {address} was lost") from error
         finally:
             if client.status == "running":
                 server.stop()

@@ -33,8 +33,10 @@ def processes(jobs: int) -> Iterator[Executor]:
     if jobs == 1:
         yield OnDemand()
         return
+    pool = ProcessPoolExecutor(jobs, get_context("spawn"), follow_parent)
     try:
-        with ProcessPoolExecutor(jobs, get_context("spawn"), follow_parent) as pool:
-            yield pool
+        yield pool
     except BrokenProcessPool as error:
         raise CheckError("a worker process was killed, perhaps for want of memory; try fewer --jobs") from error
+    finally:
+        pool.shutdown(cancel_futures=True)

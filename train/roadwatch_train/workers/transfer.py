@@ -7,6 +7,9 @@ import hashlib
 import shutil
 import threading
 import uuid
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -26,18 +29,21 @@ class FileServer(threading.Thread):
         super().__init__(name=f"roadwatch-{uuid.uuid4().hex}", daemon=True)
         self.offered: set[str] = set()
         self._client, self._requests = client, Queue(self.name, client)
+        self._replies: dict[str, Queue] = {}
 
     def run(self) -> None:
-        while request := self._requests.get():
-            path, offset, reply_to = request
-            replies = Queue(reply_to, self._client)
-            replies.put(self._chunk(path, offset))
-            replies.close()
+        with suppress(OSError, CancelledError):  # the scheduler is gone, which the tasks' own failure will say
+            while request := self._requests.get():
+                path, offset, reply_to = request
+                if reply_to not in self._replies:
+                    self._replies[reply_to] = Queue(reply_to, self._client)
+                self._replies[reply_to].put(self._chunk(path, offset))
 
     def stop(self) -> None:
         self._requests.put(None)
         self.join()
-        self._requests.close()
+        for queue in (self._requests, *self._replies.values()):
+            queue.close()
         self._client.run(_remove_copies, self.name, on_error="ignore")
 
     def _chunk(self, path: str, offset: int) -> bytes | str:
@@ -75,19 +81,21 @@ class Fetcher(Files):
     def _download(self, path: Path, copy: Path) -> None:
         copy.parent.mkdir(parents=True, exist_ok=True)
         draft = copy.with_name(uuid.uuid4().hex)  # another thread may want the same file
-        requests, replies = Queue(self._server), Queue()
-        try:
-            with draft.open("wb") as file:
-                while True:
-                    requests.put([str(path), file.tell(), replies.name])
-                    if isinstance(chunk := replies.get(PATIENCE), str):
-                        raise InputError(f"{path}: {chunk}")
-                    if file.write(chunk) < CHUNK_BYTES:
-                        break
-        finally:
-            requests.close()
-            replies.close()
+        requests, replies = _queues(self._server, threading.get_ident())
+        with draft.open("wb") as file:
+            while True:
+                requests.put([str(path), file.tell(), replies.name])
+                if isinstance(chunk := replies.get(PATIENCE), str):
+                    raise InputError(f"{path}: {chunk}")
+                if file.write(chunk) < CHUNK_BYTES:
+                    break
         draft.replace(copy)
+
+
+@lru_cache(maxsize=256)
+def _queues(server: str, thread: int) -> tuple[Queue, Queue]:
+    """A thread's requests and its replies. Opening a queue costs the scheduler as much as a small file does."""
+    return Queue(server), Queue()
 
 
 def _folder_of(worker: Any, server: str) -> Path:

@@ -53,7 +53,7 @@ def fit_xgboost(data: TrainingSet, settings: Json) -> Fit:
     from roadwatch_train.workers.boosting import boost
 
     many = {"objective": "multi:softprob", "num_class": data.classes}
-    parameters = settings | {"seed": data.seed} | (many if data.classes > 2 else {"objective": "binary:logistic"})
+    parameters: Json = settings | {"seed": data.seed} | (many if data.classes > 2 else {"objective": "binary:logistic"})
     rounds = parameters.pop("rounds")
     return Fit(boost(parameters, rounds, data.values, data.labels, data.weights), {})
 
