@@ -110,16 +110,24 @@ def test_judging_is_logged_and_outlasts_the_units_later_events(rig):
     assert statuses(rig) == {"5f1c09aa": "acknowledged"}
 
 
+def test_a_real_attack_that_comes_back_returns_to_the_inbox(rig):
+    rig.send("rsu-1", alert("real", state="close"), alert("false", state="close"), alert("goes on"))
+    judging.close(rig.hub, "maria", [1, 3], "real")
+    judging.close(rig.hub, "maria", [2], "false")
+    rig.send("rsu-1", alert("real", 2), alert("false", 2), alert("goes on", 2, "update"))
+    assert statuses(rig) == {"real": "new", "false": "false", "goes on": "real"}
+
+
 def test_a_mute_covers_only_what_it_names_and_only_until_it_expires(rig):
     rig.send("rsu-1", alert("before"))
     rig.send("rsu-2", alert("outside before"))
     units.change_units(rig.hub, "maria", ["rsu-1"], UnitChange(group="Depot"))
     mutes.add_mute(rig.hub, "maria", NewMute(group="Depot", class_name="Port Scan", hours=2))
-    rig.send("rsu-1", alert("during"), alert("flood", name="SYN Flood"), alert("grows"))
+    rig.send("rsu-1", alert("during"), alert("flood", name="SYN Flood"), alert("grows"), alert("lasts"))
     rig.send("rsu-1", alert("grows", 2, name="Dictionary Attack"))
     rig.send("rsu-2", alert("outside"))
     rig.wait(2 * HOUR)
-    rig.send("rsu-1", alert("after"), alert("during", 2, "close"))
+    rig.send("rsu-1", alert("after"), alert("during", 2, "close"), alert("lasts", 2, "update"))
     assert {key for key, status in statuses(rig).items() if status == "muted"} == {"before", "during"}
     assert mutes.list_mutes(rig.hub, Paging()).total == 0
 

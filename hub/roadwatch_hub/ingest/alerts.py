@@ -70,6 +70,8 @@ def _new_incident(number: int, message: Message, key: str) -> Row:
 
 def _bring_up_to_date(row: Row, alert: Alert, mutes: MutesInForce) -> None:
     details, was = alert.roadwatch, (row.get("class_name"), row.get("attacker"))
+    if row["status"] == "real" and not row["ongoing"] and details.state != "close":  # the attack has come back
+        row.update(status="new", closed_at=None)
     row.update(
         sequence=details.sequence,
         class_name=details.class_name,
@@ -87,6 +89,6 @@ def _bring_up_to_date(row: Row, alert: Alert, mutes: MutesInForce) -> None:
         row.update(first_seen=details.first_seen, last_seen=details.last_seen)
         is_set = alert.clock_set or alert.booted_at is None
         row.update(boot=alert.boot_id, boot_began=alert.booted_at, clock="set" if is_set else "unset")
-    # A muted scan that turns out to be something else comes back to the inbox.
-    if row["status"] in ("new", "muted") and was != (row["class_name"], row["attacker"]):
+    # A muted one comes to the inbox if it outlasts its mute, or turns out to be something else.
+    if row["status"] in ("new", "muted") and (row["ongoing"] or was != (row["class_name"], row["attacker"])):
         row["status"] = "muted" if mutes.cover(row) else "new"
