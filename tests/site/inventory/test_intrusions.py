@@ -94,7 +94,8 @@ def test_a_laptop_that_comes_back_opens_its_incident_again():
 def test_a_stranger_with_the_controllers_address_is_said_to_have_taken_it():
     packets = merged(later(), on_link(hello(CONTROLLER, [AT, AT + 1]), {CONTROLLER: 0x3C970E000099}))
     [alert] = judged(packets)
-    assert alert["roadwatch"]["reasons"][1]["text"] == "it uses an address that belongs to 00:11:22:00:00:03"
+    assert alert["roadwatch"]["reasons"][1]["text"] == f"it has used {CONTROLLER}, which belongs to 00:11:22:00:00:03"
+    assert "src_ip" not in alert
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from roadwatch.decode.packet import Address, mac_text
+from roadwatch.decode.packet import Address, mac_text, to_ip
 from roadwatch.incidents.classes import NEW_DEVICE
 from roadwatch.incidents.roles import UNSPECIFIED
 from roadwatch.site.inventory.churn import LINK, SUBNET
-from roadwatch.site.inventory.clock import LEARNING, MINUTE
+from roadwatch.site.inventory.clock import HOUR, LEARNING, MINUTE
 from roadwatch.site.inventory.context import Context
 from roadwatch.site.inventory.entries import Entries, Entry, State
 from roadwatch.site.inventory.findings import NO_ROW, NOWHERE, Finding, reason
@@ -28,6 +28,7 @@ class Device(Entry):
     addresses: tuple[Address, ...] = ()  # its own, the latest last
     is_router: bool = False
     judged_from: int = 0  # its connections are learnt until then
+    borrowed: Address = NOWHERE  # another's, which it has shown as its own
 
 
 def version_of(address: Address) -> int:
@@ -69,8 +70,9 @@ class Devices:
         # Once a device has been learnt, such an act is more likely a forgery than a change of its role.
         may_change = device.state is not State.KNOWN or age < device.judged_from
         if notice.acts & (FORWARDS | ADVERTISES) and may_change and not device.is_router:
-            self._disown(mac, device.addresses)
-            device.is_router, device.addresses = True, ()
+            own = tuple(one for one in device.addresses if subnet_of(one) == (subnet_of(notice.claimed) or 0))
+            self._disown(mac, tuple(one for one in device.addresses if one not in own))
+            device.is_router, device.addresses = True, own
             self.on_routing(mac)
         had_subnet = subnet_of(main_address(device))
         if not notice.acts & FORWARDS and may_be_own(device, notice.source):
@@ -91,28 +93,26 @@ class Devices:
         )
 
     def bind(self, mac: int, address: Address) -> None:
-        """A stranger may show an address of a known device, but does not get it."""
-        device = self.entries.all[mac]
+        """Whoever shows an address that a known device is using does not get it."""
+        device, owner_mac = self.entries.all[mac], self.owners.get(address, mac)
         if address in UNSPECIFIED:
+            return
+        if owner_mac != mac and self._is_using(self.entries.all[owner_mac], address, device):
+            device.borrowed = address
             return
         if address not in device.addresses:
             alike = [one for one in device.addresses if version_of(one) == version_of(address)]
             dropped = alike[:1] if len(alike) == ADDRESSES[version_of(address)] else []
             self._disown(mac, tuple(dropped))
             device.addresses = (*(one for one in device.addresses if one not in dropped), address)
-        owner = self.entries.all.get(self.owners.get(address, 0))
-        may_take = not owner or owner.state is not State.KNOWN or device.state is State.KNOWN
-        if may_take and not device.is_router:
-            self.owners[address] = mac
+        self.owners[address] = mac
 
     def is_visitor(self, address: Address) -> bool:
         """Whether it is of a host that comes and goes on an open link."""
         if owner := self.entries.all.get(self.owners.get(address, 0)):
             return owner.state is State.VISITOR
-        subnet, context = subnet_of(address), self._context
-        if subnet is None or not context.churn.is_open(subnet, context.clock.age):
-            return False
-        return not any(one.is_router and address in one.addresses for one in self.entries.all.values())
+        subnet = subnet_of(address)
+        return subnet is not None and self._context.churn.is_open(subnet, self._context.clock.age)
 
     def tend(self) -> None:
         context, age = self._context, self._context.clock.age
@@ -131,6 +131,13 @@ class Devices:
                 self.entries.take_in(mac)
                 device.judged_from = age + LEARNING
                 context.findings.close(NEW_DEVICE, mac)
+
+    def _is_using(self, owner: Device, address: Address, rival: Device) -> bool:
+        """A lease passes from one known device to another once the first has moved on, or gone."""
+        if owner.state is not State.KNOWN:
+            return False
+        has_moved = version_of(address) == 4 and address != main_address(owner) and not owner.is_router
+        return not has_moved and (rival.state is State.NEW or self._context.clock.age - owner.last < HOUR)
 
     def _may_stay(self, mac: int, device: Device) -> bool:
         is_dismissed = self._context.findings.is_dismissed(NEW_DEVICE, NO_ROW._replace(mac=mac))
@@ -177,8 +184,8 @@ class Devices:
         texts = [f"{mac_text(mac)} {devices} that this link has kept {context.watched_text()}"]
         if device.is_hostile:
             texts.append("it has taken part in a recognised attack, so it is never learnt")
-        if (owner := self.owners.get(row.src, mac)) != mac:
-            texts.append(f"it uses an address that belongs to {mac_text(owner)}")
+        if (owner := self.owners.get(device.borrowed, mac)) != mac:
+            texts.append(f"it has used {to_ip(device.borrowed)}, which belongs to {mac_text(owner)}")
         if mac & LOCALLY_ADMINISTERED:
             texts.append("its MAC was chosen by software, as those of phones, laptops and virtual machines often are")
         reasons = [reason("device", one) for one in texts[:3]]
