@@ -12,7 +12,7 @@ from roadwatch_export.stored.improved import ImprovedDetector
 from roadwatch_export.stored.model import BINARY, MULTICLASS
 from roadwatch_export.stored.run import DETECTOR, DETECTOR_ROWS, FrozenRun
 from roadwatch_export.verify.acceptance import accepted_bundle
-from roadwatch_export.verify.costs import Costs
+from roadwatch_export.verify.limits import Costs
 from roadwatch_export.verify.reduction import Rejected
 
 SMALLER = "Try another --model, or fewer rows (`train --max-rows`)"

@@ -15,6 +15,7 @@ from roadwatch_export.convert.graphs import anomaly_graph
 from roadwatch_export.stored.run import FrozenRun
 from roadwatch_export.trees.ensemble import from_isolation_forest
 from roadwatch_export.verify import costs, fidelity
+from roadwatch_export.verify.limits import LIMITS
 
 STORED = Path(__file__).with_name("data")
 RUN, BUNDLE = STORED / "run-1", STORED / "format-1.bundle"
@@ -30,7 +31,7 @@ def costed_by_size(monkeypatch):
     """Memory is a mock, of 1 MiB for each KiB of the file, so that a test can choose what fits."""
 
     def measure(content, _):
-        return dict.fromkeys(costs.LIMITS, 0.1) | {"kept_mib": len(content) / 1024}
+        return dict.fromkeys(LIMITS, 0.1) | {"kept_mib": len(content) / 1024}
 
     monkeypatch.setattr(costs, "measure", measure)
 
@@ -46,7 +47,7 @@ def test_export_prints_its_checks_keeps_them_in_the_bundle_and_warns_of_a_table(
     assert record["before"]["float_agreement"] == 1
     assert record["after"]["graphs_kib"] < record["before"]["graphs_kib"] / 2
     assert record["after"]["macro_f1"] >= record["original"]["macro_f1"] - 0.005
-    assert all(record[when][cost] > 0 for when in ("before", "after") for cost in costs.LIMITS)
+    assert all(record[when][cost] > 0 for when in ("before", "after") for cost in LIMITS)
     assert "answers only at flow end" in caplog.text
     assert "does not predict another network" in caplog.text
     assert main(["inspect", str(out)]) == 0

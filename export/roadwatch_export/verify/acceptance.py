@@ -9,8 +9,8 @@ from roadwatch_export.bundle.pack import pack
 from roadwatch_export.bundle.plan import Plan
 from roadwatch_export.convert.variant import ModelVariant
 from roadwatch_export.verify import costs
-from roadwatch_export.verify.costs import Costs
 from roadwatch_export.verify.fidelity import Figures, class_sizes
+from roadwatch_export.verify.limits import Costs
 from roadwatch_export.verify.reduction import Reduction, Rejected
 
 

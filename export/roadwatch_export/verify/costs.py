@@ -1,4 +1,4 @@
-"""What a bundle costs a unit, and how much it may."""
+"""What a bundle costs a unit."""
 
 import json
 import subprocess
@@ -7,27 +7,15 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from roadwatch.base.budgets import BUDGETS, MEMORY_ALLOWANCE_MIB
 from roadwatch.base.children import module_command
-from roadwatch.bench.checks import WORKSTATION_MARGIN
 from roadwatch.errors import CheckError
 from roadwatch.meter.batch import Values
-from roadwatch.models.bundle import MAX_BYTES
 from roadwatch.models.export_record import FIGURES
 from roadwatch_export.convert.graphs import anomaly_graph
 from roadwatch_export.trees.ensemble import LEAF, NODE, Trees
+from roadwatch_export.verify.limits import Costs
 
 SAMPLE_ROWS = 256
-Costs = dict[str, float]
-
-# Export runs on a workstation, so the times are a unit's over the margin of `bench`.
-LIMITS: Costs = {
-    "file_kib": MAX_BYTES / 1024,
-    "load_mib": BUDGETS.memory_mib - MEMORY_ALLOWANCE_MIB["runtime"],  # the meter's tables come afterwards
-    "kept_mib": MEMORY_ALLOWANCE_MIB["models"],
-    "row_ms": BUDGETS.row_latency_ms / WORKSTATION_MARGIN,
-    "reasons_ms": BUDGETS.alert_latency_ms / WORKSTATION_MARGIN,
-}
 
 
 def measure(content: bytes, rows: Values) -> Costs:
