@@ -15,7 +15,6 @@ from roadwatch_hub.folder import ADMIN
 from roadwatch_hub.hub import Hub
 from roadwatch_hub.rollouts import actions, messages, stages
 from roadwatch_hub.rollouts.models import NewRollout
-from roadwatch_hub.store.tables import units
 from roadwatch_hub.values import DAY, HOUR
 
 MINUTE = 60
@@ -47,8 +46,6 @@ class Story:
         users.add_user(self._hub, ADMIN, VIEWER, "viewer")
         self._fleet.beat()
         self._fleet.learn_sites()
-        with self._hub.write() as db:
-            db.execute(units.update().values(simulated=True))
         for site in SITES:
             change_units(self._hub, ADMIN, [site.name], UnitChange(group=site.group, note=site.note))
 

@@ -14,6 +14,7 @@ from roadwatch_hub.fleet.units import list_units
 from roadwatch_hub.hub import Hub, Message
 from roadwatch_hub.ingest.intake import Intake
 from roadwatch_hub.rollouts.actions import get_rollout
+from roadwatch_hub.store.tables import units
 
 HEARTBEAT_SECONDS = 60
 FIRST_BUNDLE = "0a1b2c3d4e5f"  # made up, for the time before the first rollout
@@ -100,8 +101,11 @@ class SimulatedUnits:
         return round(self._hub.now() * 1e6)
 
     def _send(self, events: list[tuple[str, Any]]) -> None:
+        """No message can mark its unit as simulated, so that is done here."""
         now = self._hub.now()
         self._intake.take([Message(unit, one["event_type"], json.dumps(one).encode(), now) for unit, one in events])
+        with self._hub.write() as db:
+            db.execute(units.update().where(~units.c.simulated).values(simulated=True))
 
     def _heartbeat(self, name: str) -> Any:
         site, condition = _SITES[name], self.conditions[name]

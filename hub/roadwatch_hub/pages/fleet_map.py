@@ -9,7 +9,8 @@ from roadwatch_hub.errors import RequestError
 from roadwatch_hub.fleet.models import UNIT_STATES, Place, UnitState
 
 WIDTH, HEIGHT = 100, 62.5  # the shape that parts.css gives it
-MARGIN, SPACING, CELL = 6, 4.5, 3
+MARGIN, CELL = 6, 3
+SPACING, CROWDED_SPACING, CROWD = 4.5, 8, 100  # in a crowd, most marks are the larger ones that count units
 METRES_PER_DEGREE = 111_195
 LEAST_SPAN = 0.002  # degrees, so that one unit alone has a scale too
 
@@ -57,10 +58,11 @@ def draw_map(places: Sequence[Place], area: str = "") -> FleetMap | None:
     for place in places:
         x, y = point_of(place)
         cells[x // CELL, y // CELL].append(place)
+    spacing = CROWDED_SPACING if len(places) > CROWD else SPACING
     merged: dict[tuple[float, float], list[Place]] = {}
     for cell in sorted(cells):
         point = point_of(cells[cell][0])
-        near = next((other for other in reversed(merged) if math.dist(point, other) < SPACING), point)
+        near = next((other for other in reversed(merged) if math.dist(point, other) < spacing), point)
         merged.setdefault(near, []).extend(cells[cell])
     marks = [Mark(round(50 + x, 1), round(50 + 100 * y / HEIGHT, 1), here) for (x, y), here in merged.items()]
     return FleetMap(marks, *_scale(METRES_PER_DEGREE / zoom))

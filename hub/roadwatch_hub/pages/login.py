@@ -35,7 +35,7 @@ def login_form(request: Request, next: str = "", code: str = "", style: bool = F
 def log_in(
     request: Request, hub: TheHub, name: Field = "", password: Field = "", code: Field = "", next: Field = ""
 ) -> Response:
-    response = go_to("/password" if code and not is_simulated(hub) else next)
+    response = go_to("/password?if_none=1" if code and not is_simulated(hub) else next)
     try:
         if code:
             access.log_in_by_link(request, response, code)
@@ -54,8 +54,8 @@ def log_out(request: Request, _: Viewer) -> Response:
 
 
 @router.get("/password")
-def password_form(request: Request, _: Viewer) -> Response:
-    return _password_page(request)
+def password_form(request: Request, user: Viewer, if_none: bool = False) -> Response:
+    return go_to("/") if if_none and user.has_password else _password_page(request)
 
 
 @router.post("/password")

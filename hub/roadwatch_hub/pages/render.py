@@ -34,8 +34,8 @@ def _shown(value: Any) -> Any:
     return _DECEPTIVE.sub(lambda found: ascii(found[0])[1:-1], value) if type(value) is str else value
 
 
-def link(path: str, **query: Any) -> str:
-    given = {name: value for name, value in query.items() if value not in (None, "")}
+def link(path: str, /, **query: Any) -> str:
+    given = {name: value for name, value in query.items() if value is not None}
     return f"{path}?{urlencode(given, errors='replace')}" if given else path
 
 

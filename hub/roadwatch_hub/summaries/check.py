@@ -1,4 +1,4 @@
-"""Finds what a model's draft names that its facts do not: an address, a number or a class."""
+"""Finds what a model's draft names that its facts do not: an address, a number, a class or an outcome."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,9 @@ _OTHER_ATTACKS = (
     "zero day",
 )  # fmt: skip
 _OTHER_NAMES = {"brute force": "dictionary attack", "password guessing": "dictionary attack"}
-_CLASSES = {name: name for name in (*map(str.lower, MEANINGS), *_OTHER_ATTACKS)} | _OTHER_NAMES
+# A unit only watches, and cannot tell how an attack turned out. A model likes to say.
+_OUTCOMES = ("block", "compromise", "disconnect", "mitigate", "prevent", "succeed", "successful", "terminate")
+_NAMED = {name: name for name in (*map(str.lower, MEANINGS), *_OTHER_ATTACKS, *_OUTCOMES)} | _OTHER_NAMES
 
 # "One" is left out, since it is mostly no number: "one of them", "no one".
 _NUMBER_WORDS = (
@@ -56,7 +58,7 @@ def _claims(text: str) -> Iterator[str]:
         else:
             yield from (word for part in token.split("-") if (word := part.removesuffix("s")) in _NUMBER_WORDS)
     words = re.sub(r"[\W_]+", " ", text)
-    yield from (name for said, name in _CLASSES.items() if re.search(rf"\b{said}(s|es|n?ing|n?ed|n?ers?)?\b", words))
+    yield from (name for said, name in _NAMED.items() if re.search(rf"\b{said}(s|es|d|ly|n?ing|n?ed|n?ers?)?\b", words))
 
 
 def _is_address_or_name(token: str) -> bool:

@@ -1,5 +1,6 @@
 """Asks a language model for a draft, through an OpenAI-compatible endpoint, and judges the draft by its facts."""
 
+import ssl
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,10 +15,16 @@ MAX_TOKENS = 200
 MAX_ANSWER_BYTES = 100_000
 TIMEOUT_SECONDS = 180  # a model on a small CPU is slow, and nobody waits for it
 INSTRUCTIONS = (
-    "You write short notes about network alerts for a traffic engineer. Use only the facts that you are given. "
-    "Copy addresses and numbers exactly, and add none."
+    "Rewrite the facts about a network alert as one short paragraph in plain words. Say what happened and why it "
+    "matters. Use only the facts, and copy addresses and numbers exactly. A unit only watches traffic. Give no advice."
 )
-REQUEST = "Write one paragraph of at most four sentences: what happened, why it matters, and what to do."
+# A small model follows an example better than a rule. Whatever it copies from this one fails the check.
+EXAMPLE = (
+    "203.0.113.41 flooded 192.0.2.8 with UDP packets. This can fill the link. The unit east-3 saw it, and it has "
+    "ended.\nClass: UDP Flood\nProtocol: UDP port 5004\nRate: up to 9,200 packets/s\nSize: 57 flows",
+    "The unit east-3 reported a UDP Flood, which has now ended. 203.0.113.41 sent up to 9,200 packets/s to port 5004 "
+    "of 192.0.2.8, in 57 flows. That much traffic can fill the link.",
+)
 
 
 class EndpointError(Exception):
@@ -44,25 +51,26 @@ class _Answer(BaseModel):
 
 class LanguageModel:
     def __init__(self, endpoint: str, name: str = "", key_file: Path | None = None) -> None:
-        self._name, self._key_file = name, key_file
+        self._url, self._name, self._key_file = f"{endpoint.rstrip('/')}/chat/completions", name, key_file
         # The facts go to the endpoint and nowhere else: to no proxy of the environment's, and after no redirect.
-        self._client = httpx.Client(base_url=endpoint, timeout=TIMEOUT_SECONDS, trust_env=False)
+        self._client = httpx.Client(timeout=TIMEOUT_SECONDS, verify=ssl.create_default_context(), trust_env=False)
 
     def draft(self, facts: str) -> Draft:
-        choice = self._ask(f"Facts:\n{facts}\n\n{REQUEST}")
+        choice = self._ask(facts)
         text = printable(" ".join((choice.message.content or "").split()))
         if not text or choice.finish_reason == "length":
             return Draft(text, "it is unfinished")
         invented = unsupported(text, facts)
         return Draft(text, f"not in the facts: {', '.join(invented)}" if invented else "")
 
-    def _ask(self, question: str) -> _Choice:
-        messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": question}]
+    def _ask(self, facts: str) -> _Choice:
+        turns = zip(("system", "user", "assistant", "user"), (INSTRUCTIONS, *EXAMPLE, facts), strict=True)
+        messages = [{"role": role, "content": content} for role, content in turns]
         request = {"model": self._name or "default", "messages": messages, "max_tokens": MAX_TOKENS, "temperature": 0}
         body = b""
         try:
             headers = {b"Authorization": b"Bearer " + read_password(self._key_file)} if self._key_file else {}
-            with self._client.stream("POST", "chat/completions", json=request, headers=headers) as response:
+            with self._client.stream("POST", self._url, json=request, headers=headers) as response:
                 if not response.is_success:
                     raise EndpointError(f"it answered {response.status_code} {response.reason_phrase}")
                 for chunk in response.iter_bytes():
@@ -71,7 +79,7 @@ class LanguageModel:
             return _Answer.model_validate_json(body).choices[0]
         except httpx.LocalProtocolError as error:  # its text would quote the key
             raise EndpointError("the key holds a character that HTTP does not allow") from error
-        except (httpx.HTTPError, OSError) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             raise EndpointError(str(error) or type(error).__name__) from error
         except ValidationError as error:
             raise EndpointError("its answer is no chat completion") from error

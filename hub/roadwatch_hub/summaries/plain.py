@@ -15,7 +15,7 @@ _CHANGING = ("Size", "Rate", "Number of sources", "Ports tried")
 
 class Account(NamedTuple):
     summary: str
-    facts: str
+    facts: str  # with no advice, which a model would reword into something else, or into something that was done
 
 
 def of_incident(incident: IncidentDetail) -> Account:
@@ -33,16 +33,16 @@ def of_incident(incident: IncidentDetail) -> Account:
         meaning.matters,
         f"The unit {incident.unit} saw it, and {ending}.",
     ]
-    left_out = _CHANGING if incident.ongoing else ()
-    facts = {"Class": f"{incident.class_name} ({meaning.title.lower()})"}
-    facts |= {label: text for label, text in alert.table(most=3).items() if label not in left_out}
-    return _account(sentences, facts | {"What to do": alert.roadwatch.advice})
+    left_out = ("From", "To", *(_CHANGING if incident.ongoing else ()))  # the summary has those two
+    facts = {"Class": incident.class_name}
+    facts |= {label: text for label, text in alert.table().items() if label not in left_out}
+    return _account(sentences, facts)
 
 
 def of_campaign(campaign: Campaign) -> Account:
     meanings = {name: meaning_of(name) for name in campaign.classes[:3]}
     facts = {name: meaning.matters for name, meaning in meanings.items()}
-    return _account(campaigns.sentences_of(campaign), facts | {"What to do": campaigns.advice_on(campaign)})
+    return _account(campaigns.sentences_of(campaign), facts)
 
 
 def _outcome(alert: Reported) -> list[str]:

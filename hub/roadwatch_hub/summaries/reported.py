@@ -92,12 +92,12 @@ class Reported(shapes.Alert):
         details = self.roadwatch
         return _party(self.dest_ip, details.targets, details.more_targets, details.dest_net, most)
 
-    def table(self, most: int = MAX_LISTED) -> dict[str, str]:
-        """Each fact under its label, with at most so many addresses on each side."""
+    def table(self) -> dict[str, str]:
+        """Each fact under its label."""
         details, tunnel = self.roadwatch, self.tunnel
         rows = {
-            "From": self.source(most),
-            "To": self.target(most),
+            "From": self.source(MAX_LISTED),
+            "To": self.target(MAX_LISTED),
             "Protocol": " ".join(filter(None, [self.proto, f"port {self.dest_port}" if self.dest_port else ""])),
             **dict(worded_facts(cast(Alert, self.model_dump(exclude_none=True)))),
             "Size": details.flows and counted(details.flows, "flow"),

@@ -2,10 +2,14 @@
 
 import html
 import re
+from typing import get_type_hints
 from urllib.parse import parse_qs, urlencode, urlsplit
 
-import pytest
-
+from roadwatch.events import Facts
+from roadwatch.install.declarations import sign_declarations
+from roadwatch.install.signatures import new_key
+from roadwatch_hub.demo.story import DECLARATIONS
+from roadwatch_hub.fleet import judging
 from roadwatch_hub.fleet.incidents import get_incident
 from roadwatch_hub.fleet.units import get_unit
 from support.hub import START, alert, heartbeat, presence
@@ -63,8 +67,9 @@ def test_long_lists_come_in_pages_that_keep_their_filter(rig):
     rig.send(
         "rsu-1", *(alert(f"{number:08x}", at=START - number) for number in range(60)), alert("f" * 8, name="Other")
     )
+    judging.close(rig.hub, "sam", [60], "real")
     browser = rig.browser()
-    first = browser.get("/incidents?class=Port+Scan").text
+    first = browser.get("/incidents?class=Port+Scan&status=&path=x").text
     second = browser.get(html.unescape(re.search(r'rel="next" href="([^"]*)"', first)[1])).text
     shown = [re.findall(r'<tr id="incident-(\d+)"', page) for page in (first, second)]
     assert list(map(len, shown)) == [50, 10]
@@ -111,19 +116,39 @@ def test_all_that_a_unit_sends_stays_text(rig):
         assert "\u202e" not in page.text
 
 
-@pytest.mark.parametrize("odd", [None, True, -1, 1e300, "x", "x" * 5000, [], [[]], {}, {"a": 1}])
-def test_an_unchecked_field_of_any_kind_breaks_no_page(rig, odd):
-    facts = ("packets_per_second", "source_count", "ports_tried", "ports_answered", "session_lasted", "session")
-    further = dict.fromkeys(("rounds", "period", "more_sources"), odd)
-    outer = dict.fromkeys(("proto", "dest_port", "vlan", "in_iface", "tunnel"), odd)
-    assert not rig.send(
-        "rsu-1",
-        heartbeat(health={"healthy": True, "notes": odd}),
-        alert("a" * 8, details=further | {"facts": odd}, **outer),
-        alert("b" * 8, details={"facts": dict.fromkeys(facts, odd)}),
-    )
+def test_an_unchecked_field_of_any_kind_breaks_no_page(rig):
     browser = rig.browser()
-    assert [browser.get(path).status_code for path in ("/incidents/1", "/incidents/2", "/unit?name=rsu-1")] == [200] * 3
+    for turn, odd in enumerate([None, True, -1, 1e300, "x", "x" * 5000, [], [[]], {}, {"a": 1}]):
+        further = dict.fromkeys(("rounds", "period", "more_sources", "facts"), odd)
+        outer = dict.fromkeys(("proto", "dest_port", "vlan", "in_iface", "tunnel"), odd)
+        facts = {name: odd for name in get_type_hints(Facts) if name not in ("bits_per_second", "port_count")}
+        beat = heartbeat(health={"healthy": True, "notes": odd})
+        assert not rig.send(f"{turn}", beat, alert("a", details=further, **outer), alert("b", details={"facts": facts}))
+        for path in (f"/incidents/{2 * turn + 1}", f"/incidents/{2 * turn + 2}", f"/unit?name={turn}"):
+            assert browser.get(path).status_code == 200, odd
+
+
+def test_a_campaign_is_linked_from_its_incidents_and_the_fleet(rig):
+    for unit in ("rsu-1", "rsu-2"):
+        rig.send(unit, alert("a" * 8), alert("b" * 8, src_ip="192.168.1.9"))
+    browser = rig.browser()
+    assert all('href="/campaigns/1"' in browser.get(path).text for path in ("/", "/campaigns", "/incidents/1"))
+    assert "The same source, 198.51.100.66, was seen at 2 units." in text_of(browser.get("/campaigns/1"))
+    assert "2 units" in rig.api("viewer").get("/api/campaigns/1/summary").json()["plain"]
+    reused = text_of(browser.get("/incidents/2"))
+    assert "it may well be a different device" in reused
+    assert "part of a campaign" not in reused
+
+
+def test_a_rollout_is_started_and_rolled_back(rig):
+    rig.send("rsu-1", heartbeat(unit={"hub": True, "rollouts": True}))
+    admin = rig.browser()
+    form = {"csrf": admin.csrf, "first": 1, "trial_seconds": 600, "extra_incidents": 3, "group": "", "first_units": ""}
+    assert "is not signed" in admin.post("/rollouts", data=form, files={"file": DECLARATIONS}).text
+    started = admin.post("/rollouts", data=form, files={"file": sign_declarations(DECLARATIONS, "", new_key())})
+    assert "If they stay well for 10 minutes" in text_of(admin.get(started.headers["location"]))
+    post(rig.browser("operator"), "/rollouts/1/roll-back")
+    assert "operator rolled it back" in text_of(admin.get("/rollouts/1"))
 
 
 def test_incidents_are_acknowledged_closed_and_opened_again(rig):
@@ -169,7 +194,7 @@ def test_an_invited_user_chooses_a_password_and_logs_in(rig):
     code = parse_qs(urlsplit(re.search(r"http\S*", text_of(invitation))[0]).query)["code"][0]
     sam = rig.stranger()
     assert sam.get(f"/login?code={code}").status_code == 200  # as a mail filter would, which must not use it up
-    assert sam.post("/login", data={"code": code}).headers["location"] == "/password"
+    assert sam.post("/login", data={"code": code}).headers["location"] == "/password?if_none=1"
     sam.csrf = re.search(r'name="csrf" value="(\w+)"', sam.get("/password").text)[1]
     assert "differ" in post(sam, "/password", new="long enough to pass", again="long enough").text
     post(sam, "/password", new="long enough to pass", again="long enough to pass")

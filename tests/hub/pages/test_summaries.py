@@ -34,6 +34,12 @@ def completion(text, finish_reason="stop"):
 
 
 @pytest.fixture
+def database():
+    """Summaries store nothing, so SQLite alone will do."""
+    return ""
+
+
+@pytest.fixture
 def endpoint(rig, tmp_path):
     (key := tmp_path / "key").write_text("secret\r\n")
     with HTTPServer(("127.0.0.1", 0), Endpoint) as server:
@@ -103,6 +109,8 @@ def test_a_draft_that_keeps_to_the_facts_passes(draft):
         ("It was a SYN-flood.", "syn flood"),
         ("It was a brute-force attempt.", "dictionary attack"),
         ("It may be a DDoS.", "ddos"),
+        ("The unit blocked it.", "block"),
+        ("It logged in successfully.", "successful"),
     ],
 )
 def test_what_is_not_in_the_facts_is_found(draft, invented):
@@ -124,7 +132,7 @@ def test_a_draft_is_written_apart_from_requests_once_and_marked(rig, endpoint):
     rig.wait(2)
     ((path, key, asked),) = endpoint.requests
     assert (path, key, asked["model"]) == ("/v1/chat/completions", "Bearer secret", "small")
-    assert "Close unused ports." in asked["messages"][-1]["content"]
+    assert asked["messages"][-1]["content"].startswith(summary(rig)["plain"])
     page = rig.browser().get("/incidents/1").text
     assert page.index("tried many ports") < page.index("Written by a language model") < page.index("&lt;b&gt;scanned")
 

@@ -33,22 +33,28 @@ function patch(shown, fresh) {
   }
   const staying = new Set([...fresh.children].map((child) => child.id));
   for (const child of [...shown.children]) if (child.id && !staying.has(child.id)) child.remove();
+  const byId = new Map([...shown.children].map((child) => [child.id, child]));
   let next = shown.firstChild;
   for (const child of [...fresh.childNodes]) {
-    const twin = child.id ? [...shown.children].find((other) => other.id === child.id) : next;
+    const twin = child.id ? byId.get(child.id) : next;
+    while (child.id && twin && !next.id) next = removed(next);
     if (twin && twin.nodeName === child.nodeName && twin.id === child.id) {
       if (twin === next) next = next.nextSibling;
       else shown.insertBefore(twin, next);
+      byId.delete(child.id);
       patch(twin, child);
     } else {
       shown.insertBefore(child, next);
     }
   }
-  while (next) {
-    const left = next;
-    next = next.nextSibling;
-    left.remove();
-  }
+  while (next) next = removed(next);
+}
+
+// Returns the node that followed it.
+function removed(node) {
+  const following = node.nextSibling;
+  node.remove();
+  return following;
 }
 
 function showState(state) {
@@ -64,17 +70,13 @@ async function refresh() {
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (request !== latestRequest) return;
-  // Blank text between rows would be matched in place of the rows themselves.
-  for (const root of [page, document]) {
-    for (const list of root.querySelectorAll("[data-live] :is(tbody, ul, ol)")) {
-      for (const node of [...list.childNodes]) if (node.nodeType === Node.TEXT_NODE) node.remove();
-    }
-  }
   showLocalTimes(page);
+  const focused = document.activeElement;
   for (const region of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(region.id);
     if (fresh) patch(region, fresh);
   }
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // its row has moved
 }
 
 async function stayLive() {
