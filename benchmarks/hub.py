@@ -1,18 +1,19 @@
 """The hub at scale: 10,000 simulated units and a million incidents, on SQLite and on PostgreSQL.
 
 Run it with `PYTHONPATH=tests python benchmarks/hub.py --folder DIR`. The first run fills the databases, which takes
-some minutes and 6 GB, and later runs use them again. It exits 1 if SQLite misses a target.
+some minutes and 5 GB, and later runs use them again. It exits 1 if SQLite misses a target.
 """
 
 import argparse
 import json
+import math
 import random
 import statistics
 import sys
 import tempfile
 import time
 from contextlib import ExitStack
-from itertools import islice
+from itertools import cycle, pairwise
 from pathlib import Path
 
 import psutil
@@ -129,7 +130,7 @@ def _history(rng, began, now):
     for unit in map(unit_name, range(UNITS)):
         outages = sorted(rng.sample(range(int(began) + 7200, int(now) - 7200, 7200), 12))
         edges = [began, *(edge for start in outages for edge in (start, start + 3600)), now]
-        for place, (start, end) in enumerate(zip(edges, islice(edges, 1, None), strict=False)):
+        for place, (start, end) in enumerate(pairwise(edges)):
             state = "silent" if place % 2 else "healthy"
             rows.append({"unit": unit, "began": start, "ended": end, "state": state, "problems": "[]"})
     return rows
@@ -156,7 +157,7 @@ def new_events(count):
     return sent
 
 
-def measure_intake(hub, server, broker, count):
+def measure_intake(hub, server, broker, count, is_busy):
     """The hub starts to a backlog at the broker. The time runs from its first stored batch to its last."""
 
     def taken():
@@ -171,26 +172,41 @@ def measure_intake(hub, server, broker, count):
     process = psutil.Process(server.process.pid)
     first = wait_for(lambda: taken() - before, 120)
     began, cpu = time.monotonic(), sum(process.cpu_times()[:2])
+    with server.client() as client:
+        pages, times = cycle(PAGES), []
+        while is_busy and taken() - before < len(sent):
+            times.append(seconds_for(client, next(pages)))
     wait_for(lambda: taken() - before >= len(sent), 600)
     rate = (len(sent) - first) / (time.monotonic() - began)
     each = (sum(process.cpu_times()[:2]) - cpu) / (len(sent) - first)
     print(f"  intake: {rate:,.0f} events/s, with {each * 1e6:.0f} µs of the hub's CPU each, over {len(sent):,} events")
+    if times:
+        print(f"  {len(times)} pages meanwhile: {spread_of(times)}")
     return rate
+
+
+def seconds_for(client, page):
+    began = time.monotonic()
+    client.get(page).raise_for_status()
+    return time.monotonic() - began
+
+
+def p95(times):
+    return sorted(times)[math.ceil(0.95 * len(times)) - 1]
+
+
+def spread_of(times):
+    return f"median {statistics.median(times) * 1e3:4.0f} ms, p95 {p95(times) * 1e3:4.0f} ms"
 
 
 def measure_pages(server, rounds):
     slowest, process = 0, psutil.Process(server.process.pid)
     with server.client() as client:
         for page in PAGES:
-            times, cpu = [], sum(process.cpu_times()[:2])
-            for _ in range(rounds):
-                began = time.monotonic()
-                client.get(page).raise_for_status()
-                times.append(time.monotonic() - began)
-            p95 = sorted(times)[-(-95 * rounds // 100) - 1]
-            slowest = max(slowest, p95)
-            each, median = (sum(process.cpu_times()[:2]) - cpu) / rounds, statistics.median(times)
-            print(f"  {page:40} median {median * 1e3:4.0f} ms, p95 {p95 * 1e3:4.0f} ms, hub's CPU {each * 1e3:4.0f} ms")
+            cpu = sum(process.cpu_times()[:2])
+            times = [seconds_for(client, page) for _ in range(rounds)]
+            slowest, each = max(slowest, p95(times)), (sum(process.cpu_times()[:2]) - cpu) / rounds
+            print(f"  {page:40} {spread_of(times)}, the hub's CPU {each * 1e3:4.0f} ms", flush=True)
     return slowest
 
 
@@ -208,7 +224,7 @@ def measure(kind, args):
         print(f"{kind}: {UNITS:,} simulated units, {stored or INCIDENTS:,} incidents", flush=True)
         broker = stack.enter_context(mosquitto(Path(stack.enter_context(tempfile.TemporaryDirectory()))))
         server = stack.enter_context(HubServer(hub.data, "--broker", f"mqtt://127.0.0.1:{broker.port}", database=url))
-        is_fast = not args.events or measure_intake(hub, server, broker, args.events) >= EVENTS_PER_SECOND
+        is_fast = not args.events or measure_intake(hub, server, broker, args.events, args.busy) >= EVENTS_PER_SECOND
         is_quick = not args.rounds or measure_pages(server, args.rounds) <= PAGE_SECONDS
         memory = psutil.Process(server.process.pid).memory_info()
         print(f"  the hub's memory, without mapped files: {(memory.rss - memory.shared) >> 20} MiB")
@@ -221,6 +237,7 @@ def main():
     parser.add_argument("--database", choices=["sqlite", "postgresql"], help="just this one")
     parser.add_argument("--events", type=int, default=50_000, help="to take in; 0 leaves that out")
     parser.add_argument("--rounds", type=int, default=20, help="of each page; 0 leaves them out")
+    parser.add_argument("--busy", action="store_true", help="also ask for pages, one after another, during the intake")
     args = parser.parse_args()
     args.folder = args.folder.resolve()
     args.folder.mkdir(parents=True, exist_ok=True)
