@@ -33,6 +33,7 @@ cdef inline void copy_headers(FullRecord* full, View frame, int tunnels, const O
     """`tunnels` is how many of them the decoder opened."""
     cdef Packet packet
     cdef Layers layers
+    cdef uint32_t quoted_at
     cdef uint8_t* out = full.headers
     decode_again(frame, full.record.link, tunnels, &packet, &layers)
     cdef uint32_t size = min(end_of_headers(frame, &packet, &layers), <uint32_t>MAX_HEADERS - TAG)
@@ -45,7 +46,8 @@ cdef inline void copy_headers(FullRecord* full, View frame, int tunnels, const O
         if packet.payload and packet.header_length:
             blank_checksum(out, size, offset_in(frame, layers.transport), packet.proto)
         if is_own_error(&packet):
-            blank_checksum(out, size, offset_in(frame, quoted_transport(layers.transport, &packet)), packet.quoted_proto)
+            quoted_at = offset_in(frame, quoted_transport(layers.transport, &packet))
+            blank_checksum(out, size, quoted_at, packet.quoted_proto)
     if origin != NULL and origin.tag_type and full.record.link == LINK_ETHERNET and size > 2 * MAC:
         put_tag_back(full, size, origin)
         size += TAG

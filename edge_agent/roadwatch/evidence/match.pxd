@@ -57,8 +57,9 @@ cdef inline bint is_from_mac(const Match* parties, const Record* record) noexcep
     """A router's MAC also sends other hosts' packets."""
     if record.mac != parties.mac:
         return False
-    cdef bint is_unaddressed = is_unspecified(record.src) or record.src.high >> 54 == LINK_LOCAL
-    return record.kind == KIND_ARP or not parties.sources.count or is_unaddressed or holds(&parties.sources, record.src)
+    if record.kind == KIND_ARP or is_unspecified(record.src) or record.src.high >> 54 == LINK_LOCAL:
+        return True
+    return not parties.sources.count or holds(&parties.sources, record.src)
 
 
 cdef inline bint is_newcomer(const Record* record) noexcept nogil:

@@ -18,17 +18,18 @@ from roadwatch.evidence.record cimport FullRecord, Record, describe
 from roadwatch.evidence.watch cimport Watch
 from roadwatch.meter.clock cimport SECOND, Clock, clock_read
 from roadwatch.meter.flows.neighbours cimport as_arp, is_neighbour_discovery
-from roadwatch.meter.table cimport Arena, same_address
+from roadwatch.meter.table cimport Arena, prefetch, same_address
 
 cdef extern from *:
     int __builtin_ctz(uint32_t bits) noexcept nogil
     ctypedef void separate_void "__attribute__((noinline)) void"
 
 cdef enum:
-    HISTORY_BYTES = 640 << 10
+    HISTORY_BYTES = 512 << 10
     RADIO_HISTORY_BYTES = 48 << 10  # apart, since every station sends all the time
     WATCHES = 24  # at most 32
     HOST_BITS = 10
+    LARGE_BATCH = 512  # packets. The models have pushed the allowances out of the cache, and it pays to fetch them all.
 
 MAX_WATCHES = WATCHES
 
@@ -73,6 +74,8 @@ cdef class Recorder:
         cdef uint32_t watches
         cdef bint is_admitted
         cdef int64_t now
+        if not start and count >= LARGE_BATCH:
+            prefetch(self.admission, sizeof(Admission))
         for index in range(max(start, 0), count):
             packet = first + index
             now = clock_read(&clock, packet.time)  # reading one stamp twice does no harm

@@ -11,7 +11,6 @@ from roadwatch.events import Sighting, Sightings
 from roadwatch.incidents.protocols import service_name
 from roadwatch.incidents.source import Batch
 from roadwatch.meter.batch import SUBJECT, Subject
-from roadwatch.sightings.strangers import Strangers
 
 PERIOD = 3600 * SECOND
 MAX_BYTES = 1200  # of the items as JSON. With the rest, 24 a day stay within a metered link's allowance.
@@ -24,6 +23,8 @@ class Digests:
         self, report: Callable[[Sightings, int], object], is_excused: Callable[[Subject, str], bool], now: int
     ) -> None:
         """`report` is given the monotonic time too. `is_excused` tells what is declared, or is the caller's own."""
+        from roadwatch.sightings.strangers import Strangers  # only a unit with a hub pays for its memory
+
         self._report = report
         self._is_excused = is_excused
         self._strangers = Strangers()

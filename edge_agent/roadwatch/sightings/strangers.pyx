@@ -143,14 +143,16 @@ cdef inline bint is_known(const Source* source) noexcept:
 cdef inline bint is_try(const Subject* row) noexcept:
     if row.kind != KIND_IP or row.reply_only or row.reset_only or is_unspecified(row.src) or is_group(row.dst):
         return False
-    # The meter may take the end of an old connection for a server's try at its client.
-    return is_icmp(row.proto) or row.proto in (TCP, UDP) and not row.src_port < EPHEMERAL <= row.dst_port
+    if row.proto not in (TCP, UDP):
+        return is_icmp(row.proto)
+    # A stray fragment has no port. The meter may take the end of an old connection for a server's try at its client.
+    return row.dst_port != 0 and not row.src_port < EPHEMERAL <= row.dst_port
 
 
 cdef inline bint is_group(Address address) noexcept:
     if address.high:
         return address.high >> 56 == 0xFF
-    return address.low >> 28 & 0xF >= 0xE
+    return address.low >> 28 & 0xF >= 0xE or address.low & 0xFF == 0xFF  # as a subnet's broadcast address ends
 
 
 cdef inline void note_try(Source* source, const Subject* row) noexcept:
