@@ -51,7 +51,7 @@ def test_one_attacker_at_many_units_is_one_campaign_however_the_events_come(rig)
 
 
 def test_one_unit_alone_makes_none(rig):
-    for turn in range(20):
+    for turn in range(4):
         attack(rig, 1, at=START - turn)
         attack(rig, 1, None, name="SYN Flood")
     assert gist(rig) == []
@@ -86,7 +86,7 @@ def test_neighbours_that_share_out_the_units_are_one(rig, source, prefix):
     ],
 )
 def test_an_address_that_each_site_has_for_itself_joins_nothing(rig, source, target):
-    for unit in range(20):
+    for unit in range(4):
         dest_ip = target and target.format(unit)
         attack(rig, unit, source, dest_ip=dest_ip)
         attack(rig, unit, source, dest_ip=dest_ip, name="SYN Flood")

@@ -56,8 +56,17 @@ def test_one_that_talks_to_the_open_one_of_two_ports_is_a_stranger_too(digests):
         probe(0, "192.168.1.50", "192.168.1.1"),
         probe(0, ports=range(1, 200)),
         [tcp(0, CLIENT, 9999, SERVER, 50000, "A")],
+        [udp(0, "10.2.20.70", 137, "10.2.255.255", 137)],
     ],
-    ids=["slow client", "former client", "poller", "on the site", "has an incident", "an old connection's server"],
+    ids=[
+        "slow client",
+        "former client",
+        "poller",
+        "on the site",
+        "has an incident",
+        "an old connection's server",
+        "broadcast",
+    ],
 )
 def test_others_are_not(digests, packets):
     assert digests(packets) == []
