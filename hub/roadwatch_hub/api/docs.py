@@ -17,7 +17,7 @@ _templates = Environment(loader=PackageLoader("roadwatch_hub.api"), autoescape=T
 def docs(request: Request, _user: Viewer) -> HTMLResponse:
     described = request.app.openapi()
     topics: dict[str, list[dict[str, Any]]] = {}
-    for path, methods in described["paths"].items():
+    for path, methods in sorted(described["paths"].items()):
         for method, operation in methods.items():
             topic = operation.get("tags", ["other"])[0]
             topics.setdefault(topic, []).append(operation | {"method": method.upper(), "path": path})

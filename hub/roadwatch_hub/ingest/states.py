@@ -37,26 +37,15 @@ class UnitStates:
         row = self.rows.get(message.unit) or self._add(message.unit, at)
         if isinstance(event, Heartbeat) and _is_stale(row, event, is_live):
             return
-        if isinstance(event, Presence):
+        if isinstance(event, Presence) and event.presence.state != "online":
             row["presence"] = event.presence.state
-        elif isinstance(event, Heartbeat | Alive) and (
-            is_live or (message.source == "file" and at > row["last_heard"])
-        ):
-            row["presence"] = "online"  # an alert does not show that, since it may have waited at the broker
-        if isinstance(event, Presence) and row["presence"] != "online":
             self._enter(row, "off" if row["presence"] == "stopped" else "silent", message.received)
             return
-        is_sign_of_life = at > row["last_heard"] and (is_live or at < message.received)
-        if is_sign_of_life and message.source == "file" and at > row["last_heard"] + row["silent_after"]:
-            self.fall_silent(row)
+        is_back = self._note_life(row, message, event, at)
         was = row["version"], row["bundle"]
         if isinstance(event, Heartbeat):
             row |= _from_heartbeat(row, event)
             self._heartbeats[message.unit] = message.payload.decode()
-        if is_sign_of_life and (isinstance(event, Heartbeat) or at > row["last_heard"] + HEARD_STEP_SECONDS):
-            row["last_heard"] = at
-        is_recent = is_live or message.source == "file" or at + row["silent_after"] > message.received
-        is_back = row["presence"] == "online" and is_recent and (is_live or is_sign_of_life)
         state = (row["health"] or "healthy") if is_back or row["state"] not in ("silent", "off") else row["state"]
         # The broker's copy may be a month old, and says nothing of the time since.
         since = message.received if message.source == "retained" else at
@@ -75,6 +64,22 @@ class UnitStates:
             ends = [{"name": name, "ended": periods[0]["began"]} for name, periods in self._periods.items()]
             self._db.execute(unit_periods.update().where(present), ends)
             self._db.execute(unit_periods.insert(), [one for periods in self._periods.values() for one in periods])
+
+    def _note_life(self, row: Row, message: Message, event: object, at: float) -> bool:
+        """Returns whether the message shows that the unit is running."""
+        is_live, is_retained = message.source == "live", message.source == "retained"
+        is_news = is_live or row["last_heard"] < at < message.received
+        # An alert does not undo a last will, since it may have waited at the broker.
+        if isinstance(event, Presence) or (isinstance(event, Heartbeat | Alive) and is_news and not is_retained):
+            row["presence"] = "online"
+        if not is_news:
+            return False
+        if message.source == "file" and at > row["last_heard"] + row["silent_after"]:
+            self.fall_silent(row)  # for the gap before this line
+        if at > row["last_heard"] + (0 if isinstance(event, Heartbeat) else HEARD_STEP_SECONDS):
+            row["last_heard"] = at
+        is_outdated = is_retained and at + row["silent_after"] <= message.received
+        return row["presence"] == "online" and not is_outdated
 
     def _add(self, name: str, at: float) -> Row:
         row = {column.name: column.default.arg if column.default else None for column in units.c}  # type: ignore[attr-defined]
