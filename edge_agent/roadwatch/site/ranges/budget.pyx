@@ -11,8 +11,6 @@ import numpy as np
 
 cdef enum:
     MINUTE = 60 * SECOND
-    COST = 2 * SECOND  # of a row, in packet time
-    BURST_ROWS = 100
     SOURCES = 1024
 
 cdef float FURTHER = 0.3  # than a source's earlier rows of the minute, for one more to be looked at
@@ -23,11 +21,16 @@ cdef struct Source:
     bint is_lasting  # it had one in either of the two minutes before, too
     float excess  # the highest of that minute's admitted rows
 
+cdef struct Bucket:
+    int64_t cost  # of a row, in packet time
+    int burst  # rows
+    int64_t spent_until
 
-cdef inline bint spend(int64_t* spent_until, int64_t now) noexcept:
-    if spent_until[0] - now >= <int64_t>COST * BURST_ROWS:
+
+cdef inline bint spend(Bucket* bucket, int64_t now) noexcept:
+    if bucket.spent_until - now >= bucket.cost * bucket.burst:
         return False
-    spent_until[0] = max(spent_until[0], now) + COST
+    bucket.spent_until = max(bucket.spent_until, now) + bucket.cost
     return True
 
 
@@ -36,8 +39,11 @@ cdef class DepartureBudget:
     """Two token buckets. An incident needs only a row a minute, so the second is kept for that row of each source."""
 
     cdef readonly uint64_t shed
-    cdef int64_t spent_until, reserve_spent_until
+    cdef Bucket common, reserve
     cdef Source sources[SOURCES]
+
+    def __cinit__(self):
+        self.common, self.reserve = Bucket(6 * SECOND, 200, 0), Bucket(4 * SECOND, 30, 0)
 
     def admit(self, subjects, const Py_ssize_t[::1] places, const float[::1] excess):
         """Those of `places` that may go on."""
@@ -54,7 +60,7 @@ cdef class DepartureBudget:
             row = rows + place
             source = self._source(row)
             is_needed = source.is_lasting and excess[place] > source.excess + FURTHER
-            if spend(&self.spent_until, row.time) or (is_needed and spend(&self.reserve_spent_until, row.time)):
+            if spend(&self.common, row.time) or (is_needed and spend(&self.reserve, row.time)):
                 source.excess = max(source.excess, excess[place])
                 kept.append(place)
             else:
