@@ -1,6 +1,6 @@
 """What a quiet unit costs on a metered link, and how soon a dead one is noticed. It takes 16 minutes, nearly all idle.
 
-Run it as root with `PYTHONPATH=tests python -m benchmarks.metered`. It exits 1 on a miss. A real agent talks to
+Run it as root with `make bench-metered`. It exits 1 on a miss. A real agent talks to
 Mosquitto over TLS, with certificates at both ends, and the kernel counts the bytes on its link in both directions.
 """
 
