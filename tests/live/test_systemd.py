@@ -28,6 +28,7 @@ from support.fleet import (
 )
 from support.lab import PEER_IP, PREPARED, TOOLS, UNIT_IP, alerts_in, find_program, ids_of, read_events, wait_for
 from support.live_fleet import Account
+from support.poller import check_dismissal
 
 pytestmark = pytest.mark.live
 
@@ -133,6 +134,7 @@ def test_the_life_of_the_service(wheels, lab):
     broker, syslog = reload_with_every_output(box, lab, peer)
     alert_through_every_output(box, unit, peer, broker, syslog)
     update_and_roll_back(box, lab)
+    dismiss_a_poller(box, peer)
     hang(box)
     restart_with_bad_files(box)
     roll_out(box, lab, peer)
@@ -258,6 +260,11 @@ def update_and_roll_back(box, lab):
     assert (box.show("MainPID"), after["capture"]["kernel_drops"]) == (process, 0)
     assert after["incidents"]["open"] >= packaged["incidents"]["open"] >= 1
     box.run(f"{ROADWATCH} update /srv/two")
+
+
+def dismiss_a_poller(box, peer):
+    eve = box.root / "var/log/roadwatch/eve.json"
+    check_dismissal(lambda words: box.run(f"{ROADWATCH} {words}"), peer, lambda: read_events(eve))
 
 
 def hang(box):
