@@ -9,8 +9,14 @@ from roadwatch.decode.packet cimport Address
 cdef extern from *:
     """
     static inline uint64_t fold_product(uint64_t a, uint64_t b) {
+    #ifdef __SIZEOF_INT128__
         unsigned __int128 product = (unsigned __int128)a * b;
         return (uint64_t)product ^ (uint64_t)(product >> 64);
+    #else  /* the same product, from halves */
+        uint64_t a_low = (uint32_t)a, b_low = (uint32_t)b, a_high = a >> 32, b_high = b >> 32;
+        uint64_t first = a_high * b_low + (a_low * b_low >> 32), second = a_low * b_high + (uint32_t)first;
+        return a * b ^ (a_high * b_high + (first >> 32) + (second >> 32));
+    #endif
     }
     """
     uint64_t fold_product(uint64_t a, uint64_t b) noexcept nogil
