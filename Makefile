@@ -114,7 +114,7 @@ test-packaging: setup
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 
-.PHONY: test-live bench-live
+.PHONY: test-live bench-live bench-metered
 
 test-live: setup
 	tests/live/prepare.sh
@@ -123,6 +123,10 @@ test-live: setup
 bench-live: setup
 	tests/live/prepare.sh
 	PYTHONPATH=tests $(BIN)/python benchmarks/live.py $(ARGS)
+
+bench-metered: setup
+	tests/live/prepare.sh
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.metered
 
 .PHONY: fuzz hostile
 # Python's own flags define signed overflow away, which would hide it from UBSan.
