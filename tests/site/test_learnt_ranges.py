@@ -199,6 +199,7 @@ def test_a_bundle_with_another_window_has_only_that_windows_features_learnt_agai
 
 
 def test_a_bundle_that_cuts_flows_otherwise_keeps_the_ranges_and_tries_them_first():
+    assert run(ordinary(1), learnt(), under(linger=4.0))[1].is_judging
     ranges = run(ordinary(1), learnt(), under(idle_timeout=30.0))[1]
     assert in_hours(ranges) == (False, 50, 22)
     assert ranges.progress()["kinds"] == 3

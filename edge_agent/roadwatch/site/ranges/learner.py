@@ -38,6 +38,7 @@ STEADY = TYPICAL + math.log(4)  # a day whose sustained departures stay within t
 TRIED_DAYS = 7  # that set the threshold
 GENERATION = 32  # days. Two are kept, so that a value is forgotten when it has not come for a month or two.
 RELEARNING = 3  # ends of days, until a feature whose meaning has changed is judged again
+SMALL_CHANGE = 1.5  # times, in a timeout or in when rows are made. The threshold has room for that.
 WINDOWS = {"burst_window": ".burst.", "recent_window": ".recent.", "long_window": ".long."}
 
 
@@ -93,11 +94,12 @@ class RangeLearner:
         if rules is self._rules:
             return
         former, self._rules = asdict(self._rules or rules), rules
-        changed = {name for name, value in asdict(rules).items() if value != former[name]} - {"link_rows"}
-        spans = [WINDOWS[name] for name in changed & set(WINDOWS)]
+        numbers = {name: value for name, value in asdict(rules).items() if type(value) in (int, float)}
+        factors = {name: max(value / former[name], former[name] / value) for name, value in numbers.items()}
+        spans = [span for name, span in WINDOWS.items() if factors.pop(name) > 1]
         if stale := [one.name for one in FEATURES if any(span in one.left + one.right for span in spans)]:
             self._relearn(stale)
-        if changed - set(WINDOWS):  # flows are cut differently, which moves any feature a little: try them first
+        if max(factors.values()) > SMALL_CHANGE:  # flows are cut otherwise, which may move any feature: try them first
             self.is_judging, self._levels = False, []
 
     def progress(self) -> dict[str, Any]:
