@@ -1,6 +1,5 @@
 """Whether units fare worse with a file on trial than they did before it."""
 
-
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from roadwatch.base.text import duration_text
