@@ -23,6 +23,7 @@ from roadwatch.outputs.queues.reserve import remove_empty_reserves
 
 DATA = Path(__file__).with_name("systemd")
 SAMPLE_CONFIG = DATA / "roadwatch.toml"
+PACKAGED_UNITS = "usr/lib/systemd/system"  # where the Debian package has its own
 
 log = logging.getLogger(__name__)
 
@@ -37,37 +38,41 @@ def unit_text(python: Path, unit: str = UNIT) -> str:
 def install(layout: Layout, trust: Sequence[Path]) -> None:
     """Everything is checked before anything is written."""
     _require_root_and_systemd(layout)
-    python = _checked_python(layout)
-    files = {path: unit_text(python, path.name).encode() for path in layout.units}
+    files = {} if _is_packaged(layout) else _service_files(layout)
     if os.geteuid() == 0:  # an image built without root gets its owners later
         for folder in (layout.keys, layout.bundles):
             check_only_root_changes(folder, layout.root)
     keys = [load_public_key(path) for path in trust]
     compile_filter(load_config(layout.existing_config).capture.filter)
 
-    files[layout.account] = (DATA / "roadwatch.sysusers").read_bytes()
-    files |= {trusted_key_path(layout.keys, key_id(key)): public_pem(key) for key in keys}
-    if not os.path.lexists(layout.config):
-        files[layout.config] = SAMPLE_CONFIG.read_bytes()
-    make_store(layout)
-    for folder in (layout.keys, layout.enabling_link.parent, *(path.parent for path in files)):
-        make_folder(folder)
-    for path in filter(Path.is_symlink, layout.units):  # masked, or linked to a file that is not ours to write
-        path.unlink()
-    for path, content in files.items():
-        write_durably(path, content)
+    make_places(layout)
     for key in keys:
+        write_durably(trusted_key_path(layout.keys, key_id(key)), public_pem(key))
         log.info("trusting key %s", key_id(key))
-    _create_user(layout)
-    layout.enabling_link.unlink(missing_ok=True)
-    layout.enabling_link.symlink_to(SYSTEM.unit)
+    if files:
+        _add_service(layout, files)
     if layout.is_system:
         _start()
+
+
+def make_places(layout: Layout) -> None:
+    """What the service needs and may not make itself. What is there is kept."""
+    make_store(layout)
+    make_folder(layout.keys)
+    if not os.path.lexists(layout.config):
+        write_durably(layout.config, SAMPLE_CONFIG.read_bytes())
+
+
+def operators_folders(layout: Layout) -> list[Path]:
+    """What only a purge deletes."""
+    return [layout.config.parent, layout.unit.with_suffix(".service.d"), layout.bundles, layout.state, layout.logs]
 
 
 def uninstall(layout: Layout, *, purge: bool) -> list[Path]:
     """Returns the folders that it kept, since they hold something of the operator's."""
     _require_root_and_systemd(layout)
+    if _is_packaged(layout):
+        raise InputError(f"the service is the Debian package's; use `apt {'purge' if purge else 'remove'} roadwatch`")
     if layout.is_system and layout.unit.exists():
         _run("systemctl", "stop", UNIT)
         subprocess.run(["systemctl", "stop", ROLLOUT_SOCKET], capture_output=True)  # older installs have none
@@ -77,13 +82,7 @@ def uninstall(layout: Layout, *, purge: bool) -> list[Path]:
         layout.config.unlink()
     remove_empty_reserves(layout.state)
     kept = []
-    for folder in (
-        layout.config.parent,
-        layout.unit.with_suffix(".service.d"),
-        layout.bundles,
-        layout.state,
-        layout.logs,
-    ):
+    for folder in operators_folders(layout):
         if not purge and not all(path.is_dir() for path in folder.rglob("*")):
             kept.append(folder)
         elif folder.exists():
@@ -95,6 +94,28 @@ def uninstall(layout: Layout, *, purge: bool) -> list[Path]:
     if not kept and _has_user(layout):
         _run("userdel", *([] if layout.is_system else ["--prefix", str(layout.root)]), USER)
     return kept
+
+
+def _is_packaged(layout: Layout) -> bool:
+    return (layout.root / PACKAGED_UNITS / UNIT).exists()
+
+
+def _service_files(layout: Layout) -> dict[Path, bytes]:
+    python = _checked_python(layout)
+    units = {path: unit_text(python, path.name).encode() for path in layout.units}
+    return units | {layout.account: (DATA / "roadwatch.sysusers").read_bytes()}
+
+
+def _add_service(layout: Layout, files: dict[Path, bytes]) -> None:
+    for path in (layout.enabling_link, *files):
+        make_folder(path.parent)
+    for path in filter(Path.is_symlink, layout.units):  # masked, or linked to a file that is not ours to write
+        path.unlink()
+    for path, content in files.items():
+        write_durably(path, content)
+    _create_user(layout)
+    layout.enabling_link.unlink(missing_ok=True)
+    layout.enabling_link.symlink_to(SYSTEM.unit)
 
 
 def _require_root_and_systemd(layout: Layout) -> None:
