@@ -1,7 +1,5 @@
 """The service's whole life under a real systemd, in a container that has a test host's network."""
 
-import json
-import os
 import re
 import shutil
 import signal
@@ -10,12 +8,12 @@ import sys
 import time
 from pathlib import Path
 
-import psutil
 import pytest
 
 from roadwatch.cli import main
 from roadwatch.install import signatures, unit_limits
 from roadwatch.install.declarations import sign_declarations
+from support.container import Container
 from support.fleet import (
     Broker,
     SyslogListener,
@@ -26,7 +24,7 @@ from support.fleet import (
     signed_bundle,
     tls_keys,
 )
-from support.lab import PEER_IP, PREPARED, TOOLS, UNIT_IP, alerts_in, find_program, ids_of, read_events, wait_for
+from support.lab import PEER_IP, PREPARED, UNIT_IP, alerts_in, ids_of, read_events, wait_for
 from support.live_fleet import Account
 from support.poller import check_dismissal
 
@@ -46,71 +44,6 @@ server = "{PEER_IP}"
 """
 
 
-class Container:
-    def __init__(self, host):
-        self.root = host.lab.folder / "container"
-        subprocess.run(["cp", "-a", PREPARED / "container", self.root], check=True)
-        cgroups = _own_cgroups(host.lab)
-        options = "--register=no --keep-unit --link-journal=no --resolv-conf=off --console=read-only --quiet --boot"
-        network = f"--network-namespace-path=/run/netns/{host.name}"
-        nspawn = subprocess.Popen(
-            [find_program("systemd-nspawn"), "-D", self.root, network, *options.split()],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            env=os.environ | {"LD_LIBRARY_PATH": ":".join(map(str, TOOLS.glob("usr/lib/*/systemd")))},
-            preexec_fn=lambda: [(group / "cgroup.procs").write_text("0") for group in cgroups],
-        )
-        host.lab.callback(nspawn.wait)
-        self.init = wait_for(lambda: [one for one in psutil.Process(nspawn.pid).children() if _is_systemd(one)])[0]
-        host.lab.callback(self.init.kill)
-        wait_for(lambda: self.attempt("systemctl is-system-running").stdout.strip() in ("running", "degraded"), 90)
-
-    def attempt(self, script):
-        command = ["nsenter", "--all", "--target", str(self.init.pid), "sh", "-ec", script]
-        return subprocess.run(command, env={"PATH": "/usr/sbin:/usr/bin"}, capture_output=True, text=True, timeout=200)
-
-    def run(self, script):
-        done = self.attempt(script)
-        assert done.returncode == 0, done.stdout + done.stderr + self.attempt("journalctl -n 30").stdout
-        return done.stdout.strip()
-
-    def refused(self, script, code):
-        done = self.attempt(script)
-        assert done.returncode == code, done.stdout + done.stderr
-        return done.stdout + done.stderr
-
-    def stats(self):
-        return json.loads(self.attempt(f"{ROADWATCH} status --json").stdout)["stats"]
-
-    def show(self, name):
-        return self.run(f"systemctl show roadwatch --value --property {name}")
-
-    def journal(self):
-        return self.run("journalctl --unit roadwatch --output cat")
-
-
-def _is_systemd(process):
-    try:
-        return process.name() == "systemd"
-    except psutil.NoSuchProcess:
-        return False
-
-
-def _own_cgroups(lab):
-    """Fresh ones below the test's, since the container's systemd leaves its own behind."""
-    groups = []
-    for line in Path("/proc/self/cgroup").read_text().splitlines():
-        _, controllers, path = line.split(":", 2)
-        for mount in {"name=systemd": ["systemd"], "": ["unified", "."]}.get(controllers, []):
-            parent = Path("/sys/fs/cgroup", mount, path.lstrip("/"))
-            if (parent / "cgroup.procs").exists():
-                groups.append(parent / lab.folder.name)
-    for group in groups:
-        group.mkdir()
-        lab.callback(lambda top=group: [Path(folder).rmdir() for folder, _, _ in os.walk(top, topdown=False)])
-    return groups
-
-
 @pytest.fixture
 def wheels(need):
     need("systemd-nspawn", "nsenter", "mosquitto", "openssl")
@@ -128,7 +61,7 @@ def wheels(need):
 
 def test_the_life_of_the_service(wheels, lab):
     unit, peer = lab.pair()
-    box = Container(unit)
+    box = Container(unit, PREPARED / "container", ROADWATCH)
     install(box, wheels, lab)
     check_sandbox(box)
     broker, syslog = reload_with_every_output(box, lab, peer)
