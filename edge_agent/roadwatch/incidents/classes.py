@@ -139,7 +139,7 @@ KNOWN_CLASSES = {
         9100016,
         _ANOMALY,
         protocols.anything,
-        "Find out what changed. If it is intended, declare it, raise its ceiling or make a new baseline.",
+        "Find out what changed. If it is intended, dismiss it, declare it or raise its ceiling.",
     ),
     "IP Flood": AttackClass(
         9100017,

@@ -25,9 +25,9 @@ def one_line(event: Event) -> str:
         )
     details = event["roadwatch"]
     reasons = "".join(f"; {reason['text']}" for reason in details["reasons"])
+    state = f"{details['state']} ({details['closed_by']})" if "closed_by" in details else details["state"]
     return printable(
-        f"incident {details['incident']} {details['state']}: {headline(event)}, "
-        f"confidence {details['confidence']:.0%}{reasons}"
+        f"incident {details['incident']} {state}: {headline(event)}, confidence {details['confidence']:.0%}{reasons}"
     )
 
 
