@@ -75,6 +75,7 @@ def main():
     parser.add_argument("ordinary", type=Path)
     parser.add_argument("attacks", type=Path, nargs="+")
     parser.add_argument("--split", choices=("captures", "other-captures", "time"), default="captures")
+    parser.add_argument("--network", action="append", help="only this one")
     args = parser.parse_args()
     networks = defaultdict(list)
     for capture in sorted(read_labels(args.ordinary), key=lambda capture: capture.name):
@@ -82,7 +83,7 @@ def main():
     attacks = [capture for path in args.attacks for capture in read_labels(path) if capture.attacks]
     known, before, after, most_lost = found(args.bundle, attacks), 0, 0, 0
     for network, captures in sorted(networks.items()):
-        if not false_incidents(args.bundle, captures):
+        if network not in (args.network or networks) or not false_incidents(args.bundle, captures):
             continue
         with TemporaryDirectory() as name:
             first, second = parts(captures, args.split, Path(name))

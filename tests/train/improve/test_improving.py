@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,14 @@ from roadwatch_export.bundle.improved import unverified_bundle
 from roadwatch_export.bundle.pack import revised
 from roadwatch_export.stored.improved import ImprovedDetector
 from roadwatch_export.trees.ensemble import on_thresholds
+from roadwatch_train.data.captures.labels import Capture
+from roadwatch_train.evaluate.matching import Observed, match_incidents
 from roadwatch_train.improve import pipeline
+from roadwatch_train.improve.evidence import joint_lessons, overlapping, warn_of_silent
 from roadwatch_train.improve.fitting import Effort
+from roadwatch_train.simulate import simulate
+from roadwatch_train.workers.cache import Cache
+from roadwatch_train.workers.local import OnDemand
 from support.own_captures import camera_check, door_knock
 
 ROOT = Path(__file__).parents[3]
@@ -124,3 +131,20 @@ def test_a_target_is_met_by_correcting_harder_or_else_refused(few_scenes, monkey
     del pipeline.EFFORTS[1]
     assert main([*command, "missed"]) == 1
     assert "do not come down to 0 a day" in caplog.text
+
+
+def test_evidence_is_known_grouped_by_overlap_and_named_if_it_raises_nothing(caplog):
+    simulate(Path("sim"), seed=0, per_scene=1, scenes=["demo"])
+    assert main(["replay", "sim/demo/0.pcap", "--evidence", "evidence"]) == 0
+    first, *_ = sorted(Path("evidence").glob("*.pcapng"))
+    again, elsewhere = (Path(shutil.copy(first, name)) for name in ("again.pcapng", "elsewhere.pcapng"))
+    captures = [Capture(path.name, path, unit, ()) for path, unit in ((first, "a"), (elsewhere, "b"), (again, "a"))]
+    assert [set(group) for group in overlapping(captures)] == [{first, again}, {elsewhere}]
+    joint, alone = joint_lessons(DEFAULT_BUNDLE.read_bytes(), captures, OnDemand(), Cache())
+    assert len(joint.labels)
+    np.testing.assert_array_equal(joint.values, alone.values)  # a packet in both files counts once
+    whole = Capture("whole", Path("sim/demo/0.pcap"), "a", ())
+    warn_of_silent([match_incidents(capture, [], Observed(1)) for capture in (captures[1], whole)])
+    assert (
+        "1 of the evidence files raise no incident by themselves, so those incidents may come back: else" in caplog.text
+    )

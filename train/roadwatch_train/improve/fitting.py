@@ -88,16 +88,23 @@ def _corrected(detector: ImprovedDetector, rows: Rows, effort: Effort, seed: int
     if taught:
         classifier = _finding(classifier, rows, is_taught, effort, seed)
         prefilter = _passing(prefilter, rows, is_taught, detector.manifest.thresholds.prefilter, seed)
-    return replace(detector, prefilter=prefilter, classifier=_quieting(classifier, rows, is_taught, effort, seed))
+    detector = replace(detector, prefilter=prefilter, classifier=classifier)
+    return replace(detector, classifier=_quieting(detector, rows, is_taught, effort, seed))
 
 
-def _quieting(classifier: Trees, rows: Rows, is_taught: Mask, effort: Effort, seed: int) -> Trees:
+def _quieting(detector: ImprovedDetector, rows: Rows, is_taught: Mask, effort: Effort, seed: int) -> Trees:
     """Ordinary rows go down, and attacks keep what they have."""
-    margins, is_benign = -_margins(classifier, rows)[:, 0], rows.labels == BENIGN
+    classifier, outputs = detector.classifier, _margins(detector.classifier, rows)
+    margins, is_benign = -outputs[:, 0], rows.labels == BENIGN
     # An attack's first rows are labelled ordinary too. To push those down would lose the smallest attacks.
     is_of_ordinary = np.bincount(rows.captures, ~is_benign)[rows.captures] == 0
     is_broad = effort.is_broad and bool(np.any(rows.is_own & is_of_ordinary))
-    may_fall = rows.is_own | (is_of_ordinary & is_broad)
+    # Heavy traffic is excused only at the cost of modest floods, so only a site that has such traffic pays it.
+    taken_for = np.array(detector.manifest.classes[1:])[outputs[:, 1:].argmax(axis=1)]
+    is_wanted = ~np.char.endswith(taken_for, " Flood") | np.isin(
+        taken_for, taken_for[rows.is_own & is_benign & (margins > 0)]
+    )
+    may_fall = rows.is_own | (is_of_ordinary & is_broad & is_wanted)
     least = np.where(is_benign, -np.inf, np.minimum(LIFT * is_broad * (margins > 0), CERTAIN - margins))
     most = np.where(is_benign, np.maximum(effort.margin - margins, np.where(may_fall, -np.inf, 0)), np.inf)
     weights = rows.weights(most < 0, np.where(rows.is_own, effort.weight, SIMULATED_WEIGHT))

@@ -23,7 +23,7 @@ class HeldBack:
             self._starts = dict.fromkeys(list(ordinary)[EVERY - 1 :: EVERY], -math.inf)
         else:
             self._starts = {one: times.max() - np.ptp(times) / EVERY for one, times in ordinary.items() if len(times)}
-        self.captures = list(self._starts)
+        self.captures = self._starts.keys()
         self.rest = [
             lesson.where(lesson.times < self._starts.get(one, math.inf))
             for one, lesson in zip(captures, lessons, strict=True)

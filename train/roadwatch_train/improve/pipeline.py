@@ -26,10 +26,11 @@ from roadwatch_train.detector.crossval import CHECKED_ROWS
 from roadwatch_train.evaluate.evaluation import DAY, fingerprint, summarise
 from roadwatch_train.evaluate.matching import Outcome
 from roadwatch_train.evaluate.replays import evaluate_captures, loaded
+from roadwatch_train.improve.evidence import joint_lessons, warn_of_silent
 from roadwatch_train.improve.fitting import Effort, Rows, corrected
 from roadwatch_train.improve.held_back import HeldBack
 from roadwatch_train.improve.known_attacks import check_known_attacks
-from roadwatch_train.improve.rows import own_lessons, simulated_lessons
+from roadwatch_train.improve.rows import Lesson, own_lessons, simulated_lessons
 from roadwatch_train.improve.simulated import draws, own_backgrounds
 from roadwatch_train.workers.cache import Cache
 
@@ -87,6 +88,7 @@ class _Improver:
         self._before = evaluate_captures(self._old, request.captures, executor, cache)
         self._own = own_lessons(self._old, request.captures, request.seed, executor, cache)
         self._check_lessons()
+        warn_of_silent(self._before)
         self._held = HeldBack(request.captures, self._own)
         self._backgrounds = own_backgrounds(self._before)
         # Each bundle has seeds of its own, so those of the check stay fresh when its result is improved in turn.
@@ -100,13 +102,14 @@ class _Improver:
         request, held_back = self._request, None
         if self._held.captures:
             log.info("fitting a trial, with a quarter of the ordinary traffic held back")
-            trial = self._replayed(self._fitted(Rows.of(self._held.rest, self._simulated), effort), self._held.captures)
+            whole = [capture for capture in request.captures if capture not in self._held.captures]
+            trial = self._replayed(self._fitted(self._rows(self._held.rest, whole), effort), [*self._held.captures])
             before, after = map(self._held.false_alarms, (self._before, trial))
             held_back = {"whole_captures": self._held.is_whole, "before": before, "after": after}
             if self._misses_target(after["false"], after["days"]):
                 return None
         log.info("fitting to all the captures")
-        detector = self._fitted(rows := Rows.of(self._own, self._simulated), effort)
+        detector = self._fitted(rows := self._rows(self._own, request.captures), effort)
         outcomes = self._replayed(detector, request.captures)
         ordinary = [outcome for outcome in outcomes if not outcome.capture.attacks]
         days = sum(outcome.observed.seconds for outcome in ordinary) / DAY
@@ -126,6 +129,9 @@ class _Improver:
             "known_attacks": known,
         }
         return Improvement(self._with_provenance(detector), _rows_to_check(rows, detector), results)
+
+    def _rows(self, lessons: Sequence[Lesson], captures: Sequence[Capture]) -> Rows:
+        return Rows.of([*lessons, *joint_lessons(self._old, captures, self._executor, self._cache)], self._simulated)
 
     def _fitted(self, rows: Rows, effort: Effort) -> ImprovedDetector:
         """Corrections may use features that the meter has gained since the bundle was made."""

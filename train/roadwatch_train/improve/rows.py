@@ -84,7 +84,7 @@ def _simulated_lesson(content: bytes, backgrounds: Sequence[Packets], draw: Draw
 
 def _with_few_easy(bundle: Bundle, lesson: Lesson, about: float, random: np.random.Generator) -> Lesson:
     """Ordinary rows that are no near misses only have to stay as they are."""
-    is_easy = (lesson.labels == BENIGN) & ~_is_near_miss(bundle, lesson.values)
+    is_easy = (lesson.labels == BENIGN) & ~is_near_miss(bundle, lesson.values)
     return lesson.where(~is_easy | (random.random(len(is_easy)) * is_easy.sum() < about))
 
 
@@ -113,13 +113,13 @@ def _lesson_of(forms: Iterable[Traffic], rules: FlowRules, random: np.random.Gen
     return Lesson(np.concatenate(values), every, np.zeros(len(every)))
 
 
-def _is_near_miss(bundle: Bundle, values: Values) -> NDArray[np.bool_]:
+def is_near_miss(bundle: Bundle, values: Values) -> NDArray[np.bool_]:
     near = bundle.prefilter(values)[:, 0] >= bundle.manifest.thresholds.prefilter
     near[near] = bundle.classifier(values[near])[:, 0] <= 1 - NEAR_MISS
     return near
 
 
-class _Sieve:
+class Sieve:
     """Keeps a varied few of any number of ordinary rows, in bounded memory."""
 
     def __init__(self, most: int, random: np.random.Generator) -> None:
@@ -142,10 +142,10 @@ class _Sieve:
 
 
 def _ordinary_lesson(bundle: Bundle, capture: Capture, random: np.random.Generator) -> Lesson:
-    suspects, others = _Sieve(SUSPECT_ROWS, random), _Sieve(OTHER_ROWS, random)
+    suspects, others = Sieve(SUSPECT_ROWS, random), Sieve(OTHER_ROWS, random)
 
     def sift(values: Values, times: NDArray[np.float64]) -> None:
-        near = _is_near_miss(bundle, values)
+        near = is_near_miss(bundle, values)
         suspects.add(values[near], times[near])
         others.add(values[~near], times[~near])
 
