@@ -26,12 +26,13 @@ _NUMBER_WORDS = (
 )  # fmt: skip
 _AS_DIGITS = dict(zip(_NUMBER_WORDS, map(str, [*range(2, 20), *range(20, 100, 10)]), strict=False))
 _MEASURES = {
-    "percent": "%", "millisecond": "ms", "second": "s", "minute": "min", "hour": "h",
-    **{name: name for name in ("%", "ms", "s", "min", "h", "day", "flow", "packet", "port", "unit", "incident")},
+    "percent": "%", "millisecond": "ms", "second": "s", "minute": "min", "hour": "h", "packets/s": "packet",
+    **{name: name for name in ("%", "ms", "s", "min", "h", "day", "kbit/s", "mbit/s", "gbit/s")},
+    **{name: name for name in ("attempt", "byte", "connection", "flow", "incident", "packet", "port", "unit")},
 }  # fmt: skip
 
-# Letters and digits with the marks that join them in an address, a name or a number.
-_TOKEN = re.compile(r"(?:::)?\w+(?:(?:::|[.:/@-]|(?<=\d),(?=\d{3}\b))\w+)*(?:::(?:/\d+)?)?|%")
+# Letters and digits with the marks that join them in an address, a name or a number; or one other mark.
+_TOKEN = re.compile(r"(?:::)?\w+(?:(?:::|[.:/@-]|(?<=\d),(?=\d{3}\b))\w+)*(?:::(?:/\d+)?)?|\S|\n")
 _NUMBER = re.compile(r"\d[\d,]*(\.\d+)?")
 _HOST_NAME = re.compile(r"\w\.[a-z]{2}")
 
@@ -62,4 +63,4 @@ def _claims(text: str) -> Iterator[str]:
 
 
 def _is_address_or_name(token: str) -> bool:
-    return any(map(str.isdigit, token)) or ":" in token or bool(_HOST_NAME.search(token))
+    return any(map(str.isdigit, token)) or ":" in token[:-1] or bool(_HOST_NAME.search(token))

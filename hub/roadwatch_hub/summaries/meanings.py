@@ -31,7 +31,7 @@ MEANINGS = {
     "Vulnerability Scan": Meaning(
         "Searching for weaknesses",
         "{source} probed the services of {target} for known weaknesses.",
-        "A weakness that was found may be used next.",
+        "If there is one, the attacker may try to use it next.",
     ),
     "ICMP Flood": Meaning("Flood of pings", "{source} flooded {target} with pings or the like.", _OUT_OF_REACH),
     "SYN Flood": Meaning(

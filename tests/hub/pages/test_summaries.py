@@ -13,7 +13,9 @@ from roadwatch_hub.summaries.meanings import MEANINGS
 from support.hub import alert
 
 FACTS = """198.51.100.66 and 2001:db8::1 tried 1,024 ports on 192.0.2.0/24 at rsu-17, in 2.50 s and 3 rounds.
-Class: Port Scan. TCP port 22 answered. MAC: ab:cd:ef:ab:cd:ef. Confidence 99%. Size: 36 flows"""
+Class: Port Scan. TCP port 22 answered. MAC: ab:cd:ef:ab:cd:ef. Confidence 99%. Size: 36 flows. Rate: 9 packets/s
+Ports tried: 80
+Ports that answered: 80"""
 
 
 class Endpoint(BaseHTTPRequestHandler):
@@ -81,7 +83,7 @@ def test_the_plain_summary_says_who_did_what(rig, fields, start):
 @pytest.mark.parametrize(
     "draft",
     [
-        "198.51.100.66 scanned 1024 ports of 192.0.2.0/24, in 2.5 seconds.",
+        "198.51.100.66 scanned 1024 ports of 192.0.2.0/24, in 2.5 seconds: 9 packets a second.",
         "One of them (2001:DB8::1) came three times to RSU-17. Port 22 is open, i.e. it answered.",
         "This port scanning has 99 percent confidence; the MAC is AB:CD:EF:AB:CD:EF.",
     ],
@@ -105,6 +107,8 @@ def test_a_draft_that_keeps_to_the_facts_passes(draft):
         ("It came twenty-two times, or forty.", "40"),
         ("Thousands of ports were tried.", "thousand"),
         ("It lasted 36 seconds.", "36 s"),
+        ("It tried 80 ports.", "80 port"),
+        ("It made 22 connections.", "22 connection"),
         ("Port 36 answered.", "port 36"),
         ("It was a SYN-flood.", "syn flood"),
         ("It was a brute-force attempt.", "dictionary attack"),
