@@ -61,6 +61,7 @@ _templates.filters.update(
     utc=words.utc,
     percent=words.percent,
     sentence=words.sentence,
+    short=words.short,
 )
 
 

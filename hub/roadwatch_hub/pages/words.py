@@ -88,3 +88,8 @@ def percent(share: float | None) -> str:
 
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+
+
+def short(name: str) -> str:
+    """So that one unit cannot push the others out of a list."""
+    return name if len(name) <= 64 else f"{name[:63]}…"
