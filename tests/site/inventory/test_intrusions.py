@@ -224,6 +224,13 @@ def test_an_attackers_connection_is_not_learnt_even_while_the_site_is():
     assert "has attacked" in alert["roadwatch"]["reasons"][0]["text"]
 
 
+def test_a_device_that_attacks_hours_after_it_joined_is_taken_out_again():
+    visit = [*hello(LAPTOP, [5 * HOUR, 5 * HOUR + 1]), *scan(LAPTOP, 9 * HOUR), *scan(CONTROLLER, 20 * HOUR)]
+    [alert] = play(started(learnt_from(on_link([*ordinary(0, LEARNT), *visit]))), later(A_LAPTOP, seconds=900))
+    assert (alert["roadwatch"]["class"], alert["src_ip"]) == ("New Device", LAPTOP)
+    assert "recognised attack" in alert["roadwatch"]["reasons"][1]["text"]
+
+
 def test_the_senders_of_a_recognised_flood_are_not_learnt():
     times = HOUR + np.arange(0, 300, 0.004)
     packets = on_link(datagrams(STRANGER, UNIT, (np.arange(len(times)) % 60_000 + 1024, 7000), times))

@@ -114,16 +114,17 @@ class Devices:
         subnet = subnet_of(address)
         return subnet is not None and self._context.churn.is_open(subnet, self._context.clock.age)
 
+    def mark_attackers(self) -> None:
+        context = self._context
+        for mac, device in self.entries.doubtful(context.clock.age):
+            own = [one for one in device.addresses if self.owners.get(one) == mac and not device.is_router]
+            by_address = any(context.has_attacked(device.first, one) for one in own)
+            if mac in self.entries.all and (by_address or context.has_attacked(device.first, mac=mac)):
+                self.entries.mark_hostile(mac)
+                self.on_departure(mac)
+
     def tend(self) -> None:
         context, age = self._context, self._context.clock.age
-        for mac, device in self.entries.unknown.items():
-            addresses = () if device.is_router else device.addresses
-            own = [one for one in addresses if self.owners.get(one) == mac]
-            if context.has_attacked(device.first, mac=mac) or any(
-                context.has_attacked(device.first, one) for one in own
-            ):
-                device.is_hostile = True
-                device.state = State.NEW if device.state is State.ARRIVING else device.state
         for mac, device in self.entries.past_probation(age):
             if device.state is State.ARRIVING:
                 self.entries.take_in(mac)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Generic, TypeVar
 
-from roadwatch.site.inventory.clock import DAY, HOUR, MINUTE
+from roadwatch.site.inventory.clock import DAY, HOUR, LEARNING, MINUTE
 
 PROBATION = HOUR  # in which an attack may yet be recognised
 LASTING_DAYS = 3  # after which a change is taken in
@@ -85,6 +85,22 @@ class Entries(Generic[K, E]):
         if not self.is_full:
             entry = self.unknown.pop(key)
             entry.state, entry.is_hostile = State.KNOWN, False
+
+    def doubtful(self, age: int) -> list[tuple[K, E]]:
+        """Those that an attack would count against: the unknown, and the known ones that joined only lately."""
+        return [
+            (key, entry)
+            for key, entry in self.all.items()
+            if entry.state is not State.KNOWN or entry.first > max(PROBATION, age - LEARNING)
+        ]
+
+    def mark_hostile(self, key: K) -> None:
+        entry = self.all[key]
+        entry.is_hostile = True
+        if entry.state is State.KNOWN:
+            self._make_room(entry.last)
+        if entry.state is not State.VISITOR:
+            entry.state, self.unknown[key] = State.NEW, entry
 
     def past_probation(self, age: int) -> Iterator[tuple[K, E]]:
         """The unknown entries that may be taken in. What a flood has left is dropped first."""

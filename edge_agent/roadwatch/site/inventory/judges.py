@@ -21,6 +21,7 @@ UNBROKEN = 20  # seconds between two captures
 class Judges:
     def __init__(self, findings: Findings, suppresses: Callable[[Subject, str], bool]) -> None:
         self.resumes_from: int | None = None  # a packet time, since which the site counts as watched
+        self.attacked_until = 0  # monotonic
         self._clock = findings.clock = SiteClock()
         self.listener = Listener(self.pass_time, self._notice_device, self._notice_conversation)
         self.context = Context(self._clock, self.listener, findings, suppresses)
@@ -70,6 +71,8 @@ class Judges:
         age, judges = self._clock.age, (self.devices, self.servers, self.connections)
         self.context.attacked.advance(self._clock.now)
         for judge in judges:
+            if self.attacked_until >= self._clock.now - TEND_EVERY * SECOND:
+                judge.mark_attackers()
             if judge.entries.unknown:
                 judge.tend()
         self.context.findings.tend()

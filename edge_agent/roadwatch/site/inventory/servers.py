@@ -31,13 +31,16 @@ class Servers:
                 if entry.state is State.NEW and self._context.clock.is_judging:
                     self._report(server, entry, notice)
 
+    def mark_attackers(self) -> None:
+        for server, entry in self.entries.doubtful(self._context.clock.age):
+            device = self._devices.entries.all.get(server[0])
+            is_hostile = (device and device.is_hostile) or self._context.has_attacked(entry.first, mac=server[0])
+            if is_hostile and server in self.entries.all:
+                self.entries.mark_hostile(server)
+
     def tend(self) -> None:
         """A rival is never taken in by itself. A successor is, once the former servers have been gone for days."""
         context, age = self._context, self._context.clock.age
-        for (mac, _), entry in self.entries.unknown.items():
-            device = self._devices.entries.all.get(mac)
-            if context.has_attacked(entry.first, mac=mac) or (device and device.is_hostile):
-                entry.state, entry.is_hostile = State.NEW, True
         for server, entry in self.entries.past_probation(age):
             former = [self.entries.all[mac, server[1]] for mac in self._rightful(server[1])]
             is_successor = not entry.is_hostile and all(age - one.last > LASTING_DAYS * DAY for one in former)
@@ -56,6 +59,8 @@ class Servers:
         is_new = context.is_closed(SERVERS) and not (is_late and not self._rightful(SERVES_DHCP))
         context.churn.note(SERVERS, age, is_reported=is_new)
         is_passing = device.state is State.VISITOR and not is_new
+        if device.is_hostile:
+            return self.entries.put(server, Entry(State.NEW, age, age, is_hostile=True))
         return self.entries.put(
             server, Entry(State.NEW if is_new else State.VISITOR if is_passing else State.ARRIVING, age, age)
         )

@@ -55,8 +55,9 @@ class Inventory(EvidenceSource):
             self._judges.listener.advance(stamp, clock_state)
 
     def observe(self, batch: Batch) -> None:
-        if self._judges:
+        if self._judges and batch.attack_hosts:
             self._judges.context.attacked.note(batch.attack_hosts)
+            self._judges.attacked_until = max(self._judges.attacked_until, batch.attack_hosts[-1][1])
 
     def advance(self, now: int) -> None:
         if (clock := self._findings.clock).now:

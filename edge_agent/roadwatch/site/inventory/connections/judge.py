@@ -68,14 +68,19 @@ class Connections:
             self._weigh(route, connection, notice)
         return Interest(20, is_kept=not connection.is_brief)
 
-    def tend(self) -> None:
-        context, age = self._context, self._context.clock.age
-        for route, connection in list(self.entries.unknown.items()):
+    def mark_attackers(self) -> None:
+        age = self._context.clock.age
+        for route, connection in self.entries.doubtful(age):
             ends = connection.client_address, connection.server_address
-            if self._is_attack(connection):
-                connection.state, connection.is_hostile = State.NEW, True
+            if route not in self.entries.all:  # it has made room for another
+                continue
+            if None not in route[:2] and self._is_attack(connection):
+                self.entries.mark_hostile(route)
             elif age - connection.first <= FLOOD_LEAD and self._may_be_of_a_flood(route, *ends):
                 self.entries.remove(route)
+
+    def tend(self) -> None:
+        context, age = self._context, self._context.clock.age
         taken = 0
         for route, connection in self.entries.past_probation(age):
             is_dismissed = context.findings.is_dismissed(NEW_CONNECTION, self._row(route, connection))
