@@ -25,7 +25,7 @@ from roadwatch.site.state import parse_state, state_bytes
 from support.captures import START
 from support.shared_data import DATA, needs_shared
 from support.sites import BROKER, DEVICE, HOUR, ordinary, packaged, site_bundle
-from support.traffic import address, as_array, in_order, tcp
+from support.traffic import address, arp, as_array, in_order, tcp
 
 STORED = Path(__file__).with_name("data") / "ranges-1.npz"
 DAY = 24 * HOUR
@@ -105,6 +105,11 @@ def test_retries_in_an_outage_are_no_anomaly(retry, found):
     retries = sent(np.arange(300, 900), address(DEVICE), address(BROKER), **retry)
     retries["time"] += START
     assert [one for one in run(in_order(ordinary(0.5), retries), learnt())[0] if one[0] == "Anomaly"] == found
+
+
+def test_the_broadcast_arp_that_a_first_reboot_starts_is_no_anomaly():
+    asks = [arp(seconds, 0x020000000001, DEVICE, "192.0.2.1") for seconds in range(300, 900, 58)]
+    assert run(in_order(ordinary(0.5), as_array(asks)), learnt())[0] == []
 
 
 def test_an_anomaly_gives_the_measured_values_and_the_sites_own():
@@ -270,7 +275,7 @@ def test_the_compiled_sums_agree_with_numpys():
     row_of[0] = 0
     rows = row_of[kinds_of(values)]
     factors = np.sort((steady(values) + SLACK) / (highs + SLACK)[rows], axis=1)[:, -3:].clip(min=1)
-    found = excess(values, SimpleNamespace(highs=highs, row_of=row_of, slack=SLACK))
+    found = excess(values, SimpleNamespace(highs=highs, row_of=row_of, slack=SLACK, is_learnt=False))
     np.testing.assert_allclose(found, np.log(factors).mean(axis=1) + 1.5 * rows, atol=1e-5)
 
 

@@ -30,7 +30,7 @@ cdef int width = len(FEATURES), flag_count = len(row_kinds.KIND_FLAGS), judged_c
 grows = _padded(np.isin(np.arange(width), row_kinds.GROWING))
 flags = _padded(columns_of(row_kinds.KIND_FLAGS))
 judged = _padded(columns_of(BASELINE_FEATURES))
-cdef Py_ssize_t duration = FEATURE_NAMES.index("flow_duration")
+cdef Py_ssize_t duration = FEATURE_NAMES.index("flow_duration"), arp = FEATURE_NAMES.index("flow_arp")
 cdef float horizon = row_kinds.HORIZON_SECONDS
 
 
@@ -153,10 +153,13 @@ def excess(const float[:, ::1] values, limits):
     result = np.empty(values.shape[0], np.float32)
     cdef float[::1] out = result
     cdef float penalty = UNKNOWN_KIND_PENALTY
+    # Every link has ARP of each kind, though a unit may hear none in its first days.
+    cdef bint is_unknown, knows_arp = limits.is_learnt
     cdef Py_ssize_t index, kind, unknown = highs.shape[0] - 1
     for index in range(values.shape[0]):
         kind = row_of[kind_of(&values[index, 0])]
-        out[index] = excess_of(&values[index, 0], &highs[kind, 0], &slack[0, 0]) + penalty * (kind == unknown)
+        is_unknown = kind == unknown and not (knows_arp and values[index, arp] > 0)
+        out[index] = excess_of(&values[index, 0], &highs[kind, 0], &slack[0, 0]) + penalty * is_unknown
     return result
 
 
