@@ -1,4 +1,4 @@
-"""The bytes that the default service writes in a day on a quiet site. It needs root, to watch the loopback interface.
+"""The bytes that the default service writes in a day on a quiet site. It needs root, for a network namespace.
 
 A day's writes are made in a moment, by the service's own code, and counted as the kernel counts them: in whole pages,
 each time that one is changed after it was flushed. A real agent gives the heartbeat, and shows what else it writes.
@@ -23,6 +23,7 @@ from roadwatch.service.site_keeper import LOOK_SECONDS, is_saved_at
 from roadwatch_train.data.captures.traffic import read_packets
 
 BUDGET = 5_000_000
+ON_A_QUIET_LINK = "unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"
 DAY, IDLE_SECONDS = 86_400, 130
 
 
@@ -32,7 +33,7 @@ def _written(process: psutil.Process) -> int:
 
 def _idle_agent(layout: Layout) -> tuple[dict, int]:
     """Its heartbeat, and what it wrote over two more of them."""
-    command = [sys.executable, "-m", "roadwatch", "run", "--interface", "lo", "--root", layout.root]
+    command = [*ON_A_QUIET_LINK, sys.executable, "-m", "roadwatch", "run", "--interface", "lo", "--root", layout.root]
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as agent:
         try:
             while not (layout.logs / "eve.json").exists() or not (layout.logs / "eve.json").stat().st_size:

@@ -231,6 +231,10 @@ def test_a_device_that_attacks_hours_after_it_joined_is_taken_out_again():
     assert "recognised attack" in alert["roadwatch"]["reasons"][1]["text"]
 
 
+def test_a_link_that_has_shown_only_an_attacker_has_no_new_device():
+    assert not play(started(), on_link([scan(STRANGER, hour * HOUR)[0] for hour in range(0, 52, 3)]))
+
+
 def test_the_senders_of_a_recognised_flood_are_not_learnt():
     times = HOUR + np.arange(0, 300, 0.004)
     packets = on_link(datagrams(STRANGER, UNIT, (np.arange(len(times)) % 60_000 + 1024, 7000), times))

@@ -175,12 +175,12 @@ class Devices:
 
     def _report(self, mac: int, since: int) -> None:
         context, device = self._context, self.entries.unknown.get(mac)
-        if not device or not context.clock.is_judging:
+        known = len(self.entries.all) - len(self.entries.unknown)
+        if not (device and context.clock.is_judging and known):  # a link with no known device has shown nothing
             return
         row = NO_ROW._replace(mac=mac, src=main_address(device))
         if context.suppresses(row._replace(time=context.clock.now, last=since, reply_only=1), NEW_DEVICE):
             return
-        known = len(self.entries.all) - len(self.entries.unknown)
         devices = "is not the one device" if known == 1 else f"is not among the {known:,} devices"
         texts = [f"{mac_text(mac)} {devices} that this link has kept {context.watched_text()}"]
         if device.is_hostile:
