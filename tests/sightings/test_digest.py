@@ -9,7 +9,7 @@ from roadwatch.config.reader import parse_config
 from roadwatch.detector import Detector
 from roadwatch.models.bundle import load_bundle
 from roadwatch.outputs.hub.metered import DAILY_BYTES
-from support.traffic import CLIENT, SERVER, in_order, session, tcp, udp
+from support.traffic import CLIENT, SERVER, icmp, in_order, session, tcp, udp
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +47,12 @@ def test_one_that_talks_to_the_open_one_of_two_ports_is_a_stranger_too(digests):
     assert event["sightings"]["items"][0]["services"] == ["tcp/23"]
 
 
+def test_so_is_one_that_repeats_its_tries(digests):
+    syns = [tcp(2**turn, CLIENT, 50000, SERVER, 23, "S") for turn in range(7)]
+    (event,) = digests(syns, [udp(turn, CLIENT, 50001, SERVER, 161) for turn in range(3)])
+    assert event["sightings"]["items"][0]["services"] == ["tcp/23", "udp/161"]
+
+
 @pytest.mark.parametrize(
     "packets",
     [
@@ -57,6 +63,14 @@ def test_one_that_talks_to_the_open_one_of_two_ports_is_a_stranger_too(digests):
         probe(0, ports=range(1, 200)),
         [tcp(0, CLIENT, 9999, SERVER, 50000, "A")],
         [udp(0, "10.2.20.70", 137, "10.2.255.255", 137)],
+        probe(0, "203.0.113.7", "203.0.113.8"),
+        [udp(n / 10, CLIENT, 50000, SERVER, 1516) for n in range(10)],
+        [one for one in session(0, CLIENT, 50000, SERVER, 443, [99] * 8) if one["dst_port"] == 443],
+        [udp(0, CLIENT, 123, SERVER, 123)],
+        [udp(0, CLIENT, 67, SERVER, 68)],
+        [udp(0, CLIENT, 53, SERVER, 2000)],
+        [tcp(0, CLIENT, 80, SERVER, 2000, "SA"), tcp(1, CLIENT, 81, SERVER, 2001, "RA", 0)],
+        [icmp(0, CLIENT, SERVER, 3), icmp(1, CLIENT, SERVER, 0)],
     ],
     ids=[
         "slow client",
@@ -66,6 +80,14 @@ def test_one_that_talks_to_the_open_one_of_two_ports_is_a_stranger_too(digests):
         "has an incident",
         "an old connection's server",
         "broadcast",
+        "on a site with public addresses",
+        "a message that needs no answer",
+        "a client whose answers go unseen",
+        "time server",
+        "DHCP server",
+        "a name server's late answer",
+        "answers to a forger of our address",
+        "a router's error, and a late echo",
     ],
 )
 def test_others_are_not(digests, packets):

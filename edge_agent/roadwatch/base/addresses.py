@@ -22,9 +22,8 @@ def subnet_of(address: IpAddress) -> str:
 
 
 def may_be_from_outside(source: IpAddress, target: IpAddress | None) -> bool:
-    """A private source may be, if it reached the target from another subnet of the same private network."""
-    if is_public(source):
-        return True
-    if target is None or subnet_of(source) == subnet_of(target):
-        return False
-    return any(source in network and target in network for network in PRIVATE)
+    """A source must be of another subnet than its target; and if it is private, of the same private network."""
+    if target is None:
+        return is_public(source)
+    is_routed = is_public(source) or any(source in network and target in network for network in PRIVATE)
+    return is_routed and subnet_of(source) != subnet_of(target)

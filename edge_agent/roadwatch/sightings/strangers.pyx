@@ -11,6 +11,7 @@ from roadwatch.decode.packet cimport KIND_IP, TCP, UDP, Address
 from roadwatch.incidents.attack_hosts cimport first_subject, host_key
 from roadwatch.meter.clock cimport SECOND
 from roadwatch.meter.flows.identify cimport is_icmp, is_unspecified
+from roadwatch.meter.flows.ports cimport is_dhcp
 from roadwatch.meter.rows cimport Subject
 from roadwatch.meter.table cimport Arena, same_address
 
@@ -20,6 +21,7 @@ cdef enum:
     SERVICES = 8  # that are told apart, of each source
     SPELL = 300 * SECOND
     REGULAR = 4  # spells with a try, which make a source a poller
+    STREAM = 6  # packets with data, which no probe takes. Such a sender may expect no answer, or its answers go unseen.
     EPHEMERAL = 32768  # the lowest of a client's ports
 
 cdef int64_t DAY = 86_400 * <int64_t>SECOND
@@ -145,6 +147,8 @@ cdef inline bint is_try(const Subject* row) noexcept:
         return False
     if row.proto not in (TCP, UDP):
         return is_icmp(row.proto)
+    if row.proto == UDP and (row.src_port == row.dst_port or is_dhcp(row.dst_port)):
+        return False  # as with a time server's, a reply looks just like a request
     # A stray fragment has no port. The meter may take the end of an old connection for a server's try at its client.
     return row.dst_port != 0 and not row.src_port < EPHEMERAL <= row.dst_port
 
@@ -157,7 +161,7 @@ cdef inline bint is_group(Address address) noexcept:
 
 cdef inline void note_try(Source* source, const Subject* row) noexcept:
     cdef uint32_t target = host_key(0, 0, row.dst)
-    cdef bint talked = row.bytes[0] != 0 and row.bytes[1] != 0
+    cdef bint talked = row.bytes[0] != 0 and (row.bytes[1] != 0 or row.packets[0] >= STREAM)
     cdef Service* service
     cdef int index
     if row.time - source.last > REMEMBERED_FOR:
