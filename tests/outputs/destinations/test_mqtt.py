@@ -36,7 +36,7 @@ class ScriptedBroker:
 
     def __init__(self, refuse, hangs_up, properties):
         self.refuse, self._hangs_up, self._properties = refuse, hangs_up, properties
-        self.taken, self.sizes, self.topics = set(), [], []
+        self.taken, self.sizes, self.topics, self.queued = set(), [], [], []
         self.refuses_presence = lambda: False
         self.on_subscribe = b""
         self.listener = socket.create_server(("127.0.0.1", 0))
@@ -72,7 +72,10 @@ class ScriptedBroker:
                 if not header[0] & AT_LEAST_ONCE:
                     continue
                 packet, event = rest[:2], json.loads(rest[3:])
-                if event["host"] == "bad" and self.refuse:
+                if topic != "alerts":
+                    self.queued.append(topic)
+                    link.sendall(acknowledge(packet))
+                elif event["host"] == "bad" and self.refuse:
                     link.sendall(self.refuse(packet))
                     if self._hangs_up:
                         return
@@ -86,15 +89,17 @@ def connect(tmp_path, monkeypatch, request):
     monkeypatch.setattr(delivery, "FIRST_RETRY", 0.005)
     monkeypatch.setattr(delivery, "KEEP_ALIVE_SECONDS", 0.02)
 
-    def start(hosts, refuse=None, hangs_up=False, properties=b"", presence_refusals=0, on_subscribe=None):
+    def start(hosts, refuse=None, hangs_up=False, properties=b"", presence_refusals=0, on_subscribe=None, for_hub=()):
         broker, spool = ScriptedBroker(refuse, hangs_up, properties), Spool(tmp_path, 1)
         refusals = iter([True] * presence_refusals)
         broker.refuses_presence = lambda: next(refusals, False)
         for number, host in enumerate(hosts, 1):
             spool.put(json.dumps({"host": host, "event_type": "alert", "roadwatch": {"incident": number}}))
         broker.on_subscribe = on_subscribe
-        hub = Conversation(tmp_path, None, metered=False) if on_subscribe else None
+        hub = Conversation(tmp_path, None, metered=False) if on_subscribe is not None else None
         settings = Mqtt(server="127.0.0.1", port=broker.listener.getsockname()[1], tls=False)
+        for event in for_hub:
+            hub.outbox.put(event)
         worker = DeliveryWorker("mqtt", spool, MqttBroker(settings, "unit", OwnTraffic(), hub))
         for ending in (broker.listener.close, lambda: worker.join(5), worker.stop):
             request.addfinalizer(ending)
@@ -169,6 +174,11 @@ def test_a_broker_that_spoils_the_hubs_topics_still_gets_presence_and_alerts(con
     wait_for(lambda: worker.report()["sent"], 10)
     assert (broker.topics[-2:], worker.failures) == (["presence", "alerts"], 0)
     assert "going on without the hub's topics" in caplog.text
+
+
+def test_a_digest_waits_at_the_broker_for_a_hub_that_is_away(connect):
+    broker, _ = connect([], on_subscribe=b"", for_hub=[{"event_type": "inventory"}, {"event_type": "sightings"}])
+    assert wait_for(lambda: broker.queued) == ["sightings"]
 
 
 @pytest.mark.parametrize(("crashed", "goodbye"), [(False, ["presence"]), (True, [])])

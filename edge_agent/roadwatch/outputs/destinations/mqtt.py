@@ -194,9 +194,9 @@ class MqttBroker(Destination):
         topic = self._topic(wire.CHANNELS[event_type])
         if not self._connection.fits(topic, line):
             log.warning("mqtt output: left out %s, which is larger than the broker takes", event_type)
-        elif event_type in ("inventory", "sightings"):
-            self._publish_unqueued(topic, line, retain=event_type == "inventory")
-        else:  # an answer, which a hub that restarts must not miss
+        elif event_type == "inventory":
+            self._publish_unqueued(topic, line, retain=True)
+        else:  # an answer or a digest, which a hub that is away must not miss
             try:
                 self._connection.publish({line: topic})
             except RefusalError as error:
