@@ -103,9 +103,16 @@ def test_a_bundle_goes_out_a_few_pieces_at_a_time_and_only_to_those_ordered(flee
 
 def test_a_unit_cannot_draw_the_file_for_ever(fleet, rig):
     fleet.start()
-    rig.send("a", *[wire.message("rollout", {"rollout": 1, "state": "fetching"})] * 200)
+    fleet.report("a" * 60, "fetching")
     assert 50 < len(rig.broker.published) < 60
     assert fleet.counts()["refused"] == 1
+
+
+def test_requests_that_piled_up_while_the_hub_was_away_are_answered_once(fleet, rig):
+    fleet.start()
+    rig.send("a", *[wire.message("rollout", {"rollout": 1, "state": "fetching"})] * 200)
+    assert sum(topic.endswith("/pieces") for topic, _, _ in rig.broker.published) == 1
+    assert fleet.counts() == {"fetching": 1, "waiting": 3}
 
 
 @pytest.mark.parametrize(

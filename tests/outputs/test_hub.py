@@ -59,6 +59,16 @@ def test_a_metered_link_carries_only_so_much_for_the_hub(event_type):
     assert 0.9 < sum(sent) / (10 * metered.DAILY_BYTES[event_type]) < 1.1
 
 
+def test_a_request_that_is_repeated_in_a_tunnel_goes_once():
+    outbox, offsets = Outbox(metered=True), []
+    for offset in (0, 0, 0, wire.PIECE_BYTES):
+        outbox.put(wire.message("rollout", {"rollout": 1, "state": "fetching", "offset": offset}))
+    while message := outbox.next():
+        outbox.done()
+        offsets.append(json.loads(message.line)["rollout"]["offset"])
+    assert offsets == [0, wire.PIECE_BYTES]
+
+
 def test_a_message_that_the_broker_hangs_up_on_is_tried_twice():
     outbox = Outbox(metered=False)
     for number in range(3):

@@ -48,7 +48,7 @@ def parse_report(message: Message) -> Reported:
 
 
 def store_reports(hub: Hub, db: Connection, reports: list[Reported]) -> None:
-    for unit, report in reports:
+    for unit, report in _without_stale_requests(reports):
         is_it = (member.rollout == report.rollout) & (member.unit == unit)
         query = select(rollout_units, rollouts.c.kind, rollouts.c.sha256, rollouts.c.size).join(rollouts)
         if row := db.execute(query.where(is_it, member.step.is_not(None))).first():
@@ -92,6 +92,12 @@ def send_orders(hub: Hub) -> None:
         for unit, kind in spent:
             hub.publish(unit, wire.ORDERS[kind], None, retain=True)
             db.execute(rollout_orders.delete().where(rollout_orders.c.unit == unit, rollout_orders.c.kind == kind))
+
+
+def _without_stale_requests(reports: list[Reported]) -> list[Reported]:
+    """A unit keeps asking for pieces while the hub is away, and the broker keeps every request. Only the last counts."""
+    last = {(one.unit, one.report.rollout): one for one in reports}
+    return [one for one in reports if one.report.state != "fetching" or one is last[one.unit, one.report.rollout]]
 
 
 def _fetching(hub: Hub, db: Connection, row: AnyRow, offset: int) -> dict[str, Any]:

@@ -41,7 +41,10 @@ class Outbox:
             log.warning("mqtt output: left out %s of %d bytes, which no hub would take", event["event_type"], len(line))
             return
         with self._lock:
-            self._waiting[event["event_type"]].append(Message(event["event_type"], line))
+            waiting = self._waiting[event["event_type"]]
+            # A request for pieces is repeated while the link is down, and each copy would draw them again.
+            if not (waiting and waiting[-1].line == line):
+                waiting.append(Message(event["event_type"], line))
 
     def next(self) -> Message | None:
         """It is given again unless `done` follows."""
