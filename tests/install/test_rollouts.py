@@ -122,10 +122,14 @@ def test_nothing_is_installed_until_roots_configuration_allows_it(unit):
     assert ("not turned on" in unit.order("keep", unit.declarations("one")), unit.declared()) == (True, [])
 
 
-def test_a_trial_that_the_hub_never_ends_ends_by_itself(unit, monkeypatch):
-    unit.order("try", content := unit.declarations("one"))
-    later = time.time() + rollouts.TRIAL_SECONDS + 1
-    monkeypatch.setattr(time, "time", lambda: later)
+@pytest.mark.parametrize("is_clock_set", [True, False])
+def test_a_trial_that_the_hub_never_ends_ends_by_itself(unit, monkeypatch, is_clock_set):
+    content, now = unit.declarations("one"), time.time()
+    monkeypatch.setattr(time, "time", lambda: now if is_clock_set else 60)
+    unit.order("try", content)
+    monkeypatch.setattr(time, "time", lambda: now + rollouts.TRIAL_SECONDS - 60)
+    assert unit.order("try", content) == "trial"
+    monkeypatch.setattr(time, "time", lambda: now + rollouts.TRIAL_SECONDS + 1)
     assert "not on trial" in unit.order("undo", content)
 
 
@@ -148,7 +152,8 @@ def test_an_order_that_a_power_cut_interrupts_is_finished_when_it_comes_again(un
     assert [unit.order("undo", new), unit.declared()] == ["undone", ["old"]]
 
 
-def test_a_stored_trial_of_format_1_opens_and_can_be_undone(unit):
+def test_a_stored_trial_of_format_1_opens_and_can_be_undone(unit, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 60)  # soon after it began
     shutil.copytree(STORED / "store", unit.layout.bundles)
     shutil.copytree(STORED / "keys", unit.layout.keys, dirs_exist_ok=True)
     assert unit.declared() == ["new"]

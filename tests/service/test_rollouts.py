@@ -78,3 +78,10 @@ def test_a_broker_cannot_make_it_write_without_end(tmp_path, monkeypatch):
     unit.report()
     unit.give(*PIECES[4:])
     assert "all that it may in a day" in unit.report()
+
+
+def test_a_broker_cannot_keep_the_installer_running(tmp_path, monkeypatch):
+    monkeypatch.setattr(rollouts, "ORDERS_A_DAY", 0)
+    monkeypatch.setattr(rollouts, "ORDERS_AT_ONCE", 2)
+    unit = Unit(tmp_path)
+    assert [unit.order(rollout=number) for number in range(3)] == [0, 0, "too many orders have come"]

@@ -23,6 +23,7 @@ from roadwatch.base.system_clock import EARLIEST
 from roadwatch.config.reader import load_config
 from roadwatch.errors import CheckError, InputError
 from roadwatch.install.bundle_store import make_store
+from roadwatch.install.dates import SECOND
 from roadwatch.install.paths import Layout, add_root_option
 from roadwatch.install.rollout_stores import NOTHING, BundleStore, DeclarationStore, Store
 
@@ -38,7 +39,7 @@ class Latest:
     sha256: str = NOTHING
     state: Literal["installing", "trial", "kept", "undone"] = "kept"
     replaced: str = NOTHING
-    since: int = 0  # epoch seconds, or 0 if the clock was plainly wrong
+    since: int = 0  # epoch seconds
 
     @classmethod
     def read(cls, path: Path) -> "Latest":
@@ -56,7 +57,7 @@ class Latest:
         write_durably(path, json.dumps({"format": FORMAT_VERSION} | asdict(self)).encode())
 
     def is_on_trial(self, sha256: str) -> bool:
-        is_recent = not self.since or time.time() < self.since + TRIAL_SECONDS
+        is_recent = time.time() < self.since + TRIAL_SECONDS
         return self.sha256 == sha256 and self.state in ("installing", "trial") and is_recent
 
 
@@ -93,7 +94,8 @@ def _install(sha256: str, content: bytes, store: Store, former: Latest, record: 
             f"it is older than one that this unit has had, or as old. It is {dates}, and that one is {newest}; {RENEW}"
         )
     now = int(time.time())
-    latest = Latest(sha256, "installing", store.in_use(), now if now >= EARLIEST else 0)
+    # With a clock that is plainly wrong, a trial must still end.
+    latest = Latest(sha256, "installing", store.in_use(), now if now >= EARLIEST else dates.bundle // SECOND)
     if not is_in_use:  # or there is nothing to go back to
         latest.write(record)
     try:

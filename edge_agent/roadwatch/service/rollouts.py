@@ -30,6 +30,7 @@ from roadwatch.site.declaration import Declaration
 FIRST_WAIT, LAST_WAIT = 20, 1800  # seconds, for pieces, before they are asked for again
 INSTALLER_SECONDS = 600
 BYTES_A_DAY = 48 << 20  # so that a stolen broker cannot wear the flash out
+ORDERS_A_DAY, ORDERS_AT_ONCE = 200, 40  # or keep the installer, and the checking of signatures, running without end
 MAX_REASON = 500  # characters
 
 Installer = Callable[[wire.Kind, wire.Order, Path | None], wire.RolloutReport]
@@ -106,6 +107,7 @@ class _Follower:
         self._wanted = range(0)  # offsets
         self._pieces: dict[int, bytes] = {}  # by offset
         self._allowance = Allowance(BYTES_A_DAY, BYTES_A_DAY)
+        self._orders = Allowance(ORDERS_A_DAY, ORDERS_AT_ONCE)
         self._thread = threading.Thread(target=self._work, name=f"rollout {kind}", daemon=True)
 
     def take_order(self, order: wire.Order | None, reply: Reply) -> None:
@@ -133,6 +135,8 @@ class _Follower:
                 self._discard_downloads()
             elif answered and answered[0] == order:  # it comes again with each connection
                 self._report(answered[1])
+            elif not self._orders.spend(1):
+                self._report({"rollout": order["rollout"], "state": "refused", "reason": "too many orders have come"})
             elif report := self._outcome_of(order):
                 answered = order, report
                 self._report(report)
