@@ -10,8 +10,10 @@ from roadwatch.evidence import folder
 from roadwatch.evidence.collector import Excerpt
 from roadwatch.evidence.folder import MAX_FILE_BYTES, EvidenceFolder
 from roadwatch.evidence.pcapng import Headers, packets_in, pcapng_bytes
+from roadwatch.service import evidence_store
 from roadwatch.service.evidence_store import EvidenceStore
 from support.captures import read_records
+from support.lab import wait_for
 
 ID = "0123456789abcdef"
 
@@ -73,3 +75,15 @@ def test_a_place_that_cannot_be_used_is_named(tmp_path):
     store.close()
     assert store.counters()["excerpts_lost"] == 1
     assert store.problems()[0].startswith(f"cannot keep evidence in {path}")
+
+
+def test_the_unit_is_healthy_again_once_the_place_can_be_used(tmp_path, monkeypatch):
+    monkeypatch.setattr(evidence_store, "RETRY_SECONDS", 0.01)
+    (path := tmp_path / "evidence").touch()
+    store = EvidenceStore(path)
+    store.sink()(excerpt([1]))
+    wait_for(store.problems)
+    path.unlink()
+    wait_for(lambda: not store.problems())
+    store.close()
+    assert times_in(path / f"{ID}.pcapng") == [1]

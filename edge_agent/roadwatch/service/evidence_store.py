@@ -4,7 +4,7 @@ import logging
 import threading
 from contextlib import suppress
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 from roadwatch.base.atomic import make_folder
 from roadwatch.errors import InputError
@@ -14,6 +14,7 @@ from roadwatch.install.paths import STATE_MODE
 
 MAX_WAITING_BYTES = 256 << 10
 CLOSING_SECONDS = 3
+RETRY_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,7 @@ class EvidenceStore:
         self._path = path
         self._folder: EvidenceFolder | None = None
         self._error: str | None = None
+        self._unwritten: Excerpt | None = None
         self._waiting: SimpleQueue[Excerpt | None] = SimpleQueue()
         # Each count is changed by one thread alone.
         self._bytes_in = self._bytes_out = self._refused = self._failed = 0
@@ -57,18 +59,31 @@ class EvidenceStore:
         with suppress(OSError, InputError):  # the first incident will show what is wrong
             if self._path.is_dir():
                 self._counts = self._opened().counters()
-        while excerpt := self._waiting.get():
-            try:
-                folder = self._opened()
-                folder.add(excerpt)
-                self._counts, self._error = folder.counters(), None
-            except (OSError, InputError) as error:
-                self._failed += 1
-                text = f"cannot keep evidence in {self._path}: {getattr(error, 'strerror', error)}"
-                if text != self._error:
-                    log.warning("%s", text)
-                self._error = text
+        while excerpt := self._next():
+            self._failed += not self._write(excerpt)
             self._bytes_out += len(excerpt.pcapng)
+
+    def _next(self) -> Excerpt | None:
+        """Meanwhile the last failure is tried again, or the unit would stay unhealthy until its next incident."""
+        while self._unwritten:
+            try:
+                return self._waiting.get(timeout=RETRY_SECONDS)
+            except Empty:
+                self._write(self._unwritten)
+        return self._waiting.get()
+
+    def _write(self, excerpt: Excerpt) -> bool:
+        try:
+            folder = self._opened()
+            folder.add(excerpt)
+        except (OSError, InputError) as error:
+            text = f"cannot keep evidence in {self._path}: {getattr(error, 'strerror', error)}"
+            if text != self._error:
+                log.warning("%s", text)
+            self._error, self._unwritten = text, excerpt
+            return False
+        self._counts, self._error, self._unwritten = folder.counters(), None, None
+        return True
 
     def _opened(self) -> EvidenceFolder:
         if self._folder is None:
