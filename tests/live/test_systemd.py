@@ -71,6 +71,7 @@ def test_the_life_of_the_service(wheels, lab):
     hang(box)
     restart_with_bad_files(box)
     roll_out(box, lab, peer)
+    read_as_the_group(box)
     uninstall(box)
 
 
@@ -245,6 +246,20 @@ def roll_out(box, lab, peer):
     print(box.run("systemd-analyze security --threshold=30 roadwatch-rollout@0").splitlines()[-1])
     config.write_text(CONFIG)
     box.run("systemctl reload roadwatch")
+
+
+def read_as_the_group(box):
+    """Also where the state folder is closed to it, as version 0.1.0 left it."""
+    box.run("systemctl stop roadwatch; chmod 700 /var/lib/roadwatch; systemctl start roadwatch")
+    files = box.run("find /var/lib/roadwatch -type f -size +0").split()
+    evidence = [name for name in files if name.startswith("/var/lib/roadwatch/evidence/")]
+
+    def readable_by(group):
+        user = f"setpriv --reuid 4000 --regid {group} --clear-groups"
+        return box.run(f"for name in {' '.join(files)}; do {user} test ! -r $name || echo $name; done").split()
+
+    assert 0 < len(evidence) < len(files)
+    assert (readable_by("roadwatch"), readable_by(4000)) == (evidence, [])
 
 
 def uninstall(box):
