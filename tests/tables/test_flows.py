@@ -157,3 +157,10 @@ def test_labels_mark_the_flows_between_an_attacks_hosts_while_it_runs(
         assert [row["label"] for row in rows] == [written, "Benign", "Benign", "Benign"]
     assert main(["flows", "other.pcap", "--labels", str(labels), "--out", str(out)]) == 2
     assert "other.pcap: is not listed in" in caplog.text
+
+
+def test_a_name_that_promises_another_form_gets_a_warning(capture, tmp_path, caplog):
+    assert main(["flows", str(capture), "--out", str(tmp_path / "flows.csv.gz")]) == 0
+    assert not caplog.text
+    assert main(["flows", str(capture), "--out", str(tmp_path / "flows.parquet.gz")]) == 0
+    assert "flows.parquet.gz is written as CSV" in caplog.text

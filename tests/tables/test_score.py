@@ -17,6 +17,7 @@ from roadwatch.bench import workloads
 from roadwatch.cli import main
 from roadwatch.errors import InputError
 from roadwatch.models.bundle import load_bundle
+from roadwatch.tables.plain_lines import split_lines
 from roadwatch_export.bundle.pack import revised
 from roadwatch_export.stored.run import FrozenRun
 from support.flow_tables import FEATURES, flow_rows, write_table
@@ -70,8 +71,10 @@ def written(rows, separator=",", number=str):
         written(ROWS, "\t").replace("\r\n", "\r"),
         written(ROWS[:7]) + written(ROWS[7:]),
         written([{OTHER_NAMES.get(name, name): row[name] for name in reversed(row)} for row in ROWS]),
+        written(ROWS, ",", lambda number: "".join(chr(ord(sign) + 0xFEE0) for sign in str(number))),
+        f"```csv\n{written(ROWS)}```\n",
     ],
-    ids=["title", "german", "grouped", "tabs", "joined", "respelt"],
+    ids=["title", "german", "grouped", "tabs", "joined", "respelt", "full-width", "fenced"],
 )
 def test_a_table_saved_another_way_gives_the_same_scores(table, score, text):
     other = table.with_name("other.csv.gz")
@@ -177,3 +180,31 @@ def test_the_api_gives_the_commands_scores_and_reasons_for_attacks(table, score,
 def test_the_api_names_a_bad_row(rows, message):
     with pytest.raises(InputError, match=message):
         api.score(rows, BUNDLE)
+
+
+def test_plain_lines_give_the_numbers_that_python_reads():
+    random = np.random.default_rng(0)
+    cells = [f"{value:.{digits}g}" for digits in range(1, 18) for value in np.exp(random.uniform(-25, 40, 300))]
+    cells += ["0", "007", "5.", ".5", "-0.25", " 3 ", "+4", "1E3", "inf", "1e99", "9" * 15, "9" * 25]
+    values, texts = split_lines([f"{cell};é {at} ;{cell}\r\n" for at, cell in enumerate(cells)], ";", 3, [2, 0], [1])
+    with np.errstate(over="ignore"):
+        assert values.T.tolist() == [np.array(list(map(float, cells)), np.float32).tolist()] * 2
+    assert texts == [[f"é {at}" for at in range(len(cells))]]
+
+
+@pytest.mark.parametrize("line", ["", "\n", "1", "1,2,", "1" + ",2" * 99, '1,"2"', ",2", ".,2", "1.2.3,4", "1\0,2"])
+def test_a_line_that_is_not_plain_is_left_to_the_csv_reader(line):
+    with pytest.raises(ValueError, match=r"not plain|could not convert"):
+        split_lines(["1,2\n", line], ",", 2, [0], [1])
+
+
+def test_a_copied_cell_with_a_comma_stays_one_cell(table, score):
+    table.write_text(written([ROWS[0] | {"Timestamp": 'July 4, "noon"'}], ";"))
+    assert score(table)[0]["start"] == 'July 4, "noon"'
+
+
+@pytest.mark.parametrize("packed", [bytes, gzip.compress], ids=["plain", "gzip"])
+def test_a_capture_is_named_as_such(table, score, caplog, packed):
+    table.write_bytes(packed(workloads.write(table, workloads.flood(packets=3)).read_bytes()))
+    score(table, code=2)
+    assert "is a capture, not a table" in caplog.text

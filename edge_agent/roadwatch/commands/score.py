@@ -1,17 +1,21 @@
 import argparse
-import csv
 import logging
 import sys
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
-from roadwatch.base.text import csv_text
 from roadwatch.meter.settings import NATIVE
-from roadwatch.models.bundle import load_bundle
+from roadwatch.models.bundle import Bundle, load_bundle
 from roadwatch.models.scoring import answer_names
 from roadwatch.models.table_scores import inputs_of, score_rows
 from roadwatch.tables.columns import identifying_places
-from roadwatch.tables.reader import open_table
+from roadwatch.tables.reader import Batch, open_table
+from roadwatch.tables.writer import csv_cell
+
+THREADS = 2  # for the models, which take about twice as long as reading and writing
 
 log = logging.getLogger("roadwatch")
 
@@ -26,19 +30,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     bundle = load_bundle(args.model, for_tables=True)
     manifest, names = bundle.manifest, answer_names(bundle.manifest)
-    shown = [csv_text(name) for name in names]
-    out, counts = csv.writer(sys.stdout, lineterminator="\n"), Counter[int]()
+    shown, counts = _as_cells(names), Counter[int]()
     with open_table(args.table, inputs_of(manifest)) as table:
         identifiers = identifying_places(table.names)
-        out.writerow(["line", *identifiers, "class", "score", "anomaly_score"])
-        for lines, identities, inputs in table.batches(list(identifiers.values())):
-            values = bundle.as_metered(inputs)
-            answers, scores = (column.tolist() for column in score_rows(bundle, values))
+        print("line", *identifiers, "class", "score", "anomaly_score", sep=",")
+        line = "%d," + "%s," * len(identifiers) + "%s,%.6f,%.6f\n"
+        for batch, (answers, *scores) in _scored(bundle, table.batches(list(identifiers.values()))):
             counts.update(answers)
-            numbers = ([f"{one:.6f}" for one in column] for column in (scores, bundle.anomaly(values)[:, 0].tolist()))
-            out.writerows(
-                zip(lines, *map(_as_text, identities), map(shown.__getitem__, answers), *numbers, strict=True)
-            )
+            columns = batch.lines, *map(_as_cells, batch.texts), map(shown.__getitem__, answers), *scores
+            sys.stdout.write("".join(map(line.__mod__, zip(*columns, strict=True))))
     for name, count in table.cells.zeroed.items():
         log.warning("%s: %s infinite or missing values were taken as 0, as in training", name, f"{count:,}")
     if manifest.rules.dialect != NATIVE and not manifest.table:
@@ -48,8 +48,24 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _as_text(cells: list[str]) -> list[str]:
+def _scored(bundle: Bundle, batches: Iterable[Batch]) -> Iterator[tuple[Batch, list[list[Any]]]]:
+    """In order, each with its answers, scores and anomaly scores. The models run while the next batches are read."""
+
+    def score(batch: Batch) -> tuple[Batch, list[list[Any]]]:
+        values = bundle.as_metered(batch.values)
+        return batch, [column.tolist() for column in (*score_rows(bundle, values), bundle.anomaly(values)[:, 0])]
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        waiting = deque[Future[tuple[Batch, list[list[Any]]]]]()
+        for batch in batches:
+            waiting.append(pool.submit(score, batch))
+            if len(waiting) > THREADS:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
+
+
+def _as_cells(texts: list[str]) -> list[str]:
     """One look at a whole column shows that addresses and numbers need no care."""
-    joined = "".join(cells)
-    is_harmless = joined.isprintable() and not any(sign in joined for sign in "=+-@")
-    return cells if is_harmless else [csv_text(cell) for cell in cells]
+    joined = "".join(texts)
+    is_harmless = joined.isprintable() and not any(sign in joined for sign in '=+-@,"')
+    return texts if is_harmless else list(map(csv_cell, texts))

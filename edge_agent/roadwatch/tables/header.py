@@ -19,7 +19,7 @@ UNSW_COLUMNS = (
     "ct_dst_ltm,ct_src_ltm,ct_src_dport_ltm,ct_dst_sport_ltm,ct_dst_src_ltm,attack_cat,Label"
 )
 _IPV4 = re.compile(r"(\d+\.){3}\d+")
-_IOT23_LABELS = re.compile(f"tunnel_parents{IOT23_GAP}label{IOT23_GAP}", re.IGNORECASE)
+_IOT23_LABELS = re.compile(r"tunnel_parents\s{3}label\s{3}", re.IGNORECASE)
 
 
 class Header(NamedTuple):
@@ -34,7 +34,10 @@ class Header(NamedTuple):
         """A row's line as plain CSV."""
         if self.has_comments and line.startswith("#"):
             return "\n"
-        return line.replace(IOT23_GAP, self.separator) if self.has_gaps else line
+        return self.without_gaps(line) if self.has_gaps else line
+
+    def without_gaps(self, text: str) -> str:
+        return text.replace("\u00a0", " ").replace(IOT23_GAP, self.separator)
 
 
 def possible_headers(line: str, number: int) -> Iterator[Header]:

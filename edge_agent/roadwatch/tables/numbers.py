@@ -12,7 +12,9 @@ WRITTEN_WITH = {
     for mark, grouping in (".,", ",.")
 }
 VOTES = 1000
-_TIDY = str.maketrans("\u2212", "-", SPACERS)
+# The minus sign, and the full-width signs and digits of an East Asian keyboard.
+LOOKALIKES = {"\u2212": "-"} | {chr(ord(plain) + 0xFEE0): plain for plain in "+,-.0123456789"}
+_TIDY = str.maketrans(dict.fromkeys(SPACERS, "") | LOOKALIKES)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

@@ -14,11 +14,13 @@ from typing import BinaryIO, NamedTuple, TextIO, cast
 
 import numpy as np
 
+from roadwatch.capture.files.formats import MAGIC_BYTES, parser_for
 from roadwatch.errors import InputError
 from roadwatch.meter.batch import Values
 from roadwatch.tables import parquet
 from roadwatch.tables.header import TITLE_LINES, Header, possible_headers
 from roadwatch.tables.inputs import CellReader, Inputs
+from roadwatch.tables.plain_lines import split_lines
 from roadwatch.tables.records import BATCH_ROWS, frame_column
 from roadwatch.tables.rows import RowReader
 
@@ -26,6 +28,7 @@ STANDARD_INPUT = Path("-")
 GZIP_MAGIC = b"\x1f\x8b"
 BATCH_CHARACTERS = 4 << 20  # only very long rows come to this first
 TOTALS = ("total", "totals", "grand total", "sum")  # a spreadsheet's last row, which is no flow
+FENCE = "```"  # ends a table that was pasted from Markdown
 
 
 class Batch(NamedTuple):
@@ -59,28 +62,21 @@ class CsvTable:
 
     def _plain_batch(self, lines: list[str], numbers: range, text_at: Sequence[int]) -> Batch | None:
         """Several times as quick as `_rows`, where the lines are as a program writes them."""
-        cells, separator = self.cells, self._header.separator
-        gaps = len(self.names) - 1
+        cells = self.cells
         if not (cells.has_decimal_points and cells.numeric_at):
             return None
-        if any('"' in line or line.count(separator) != gaps for line in lines):
-            return None
-        last_text = max([0, *text_at, *cells.text_at.values(), *itertools.chain(*cells.copies)])
-        rows = [line.split(separator, last_text + 1) for line in lines]
-        if any(map(_is_total, rows)) or any(row[one] != row[other] for one, other in cells.copies for row in rows):
-            return None
+        places = list({0, *text_at, *cells.text_at.values(), *itertools.chain(*cells.copies)})
         try:
-            values = np.loadtxt(lines, np.float32, None, separator, usecols=cells.numeric_at, ndmin=2)
+            values, texts = split_lines(lines, self._header.separator, len(self.names), cells.numeric_at, places)
         except ValueError:
             return None
-        if len(values) != len(lines) or not (cells.inputs.undefined_is_zero or np.isfinite(values).all()):
+        column = dict(zip(places, texts, strict=True)).__getitem__
+        if any(map(_is_total, set(column(0)))) or any(column(one) != column(other) for one, other in cells.copies):
+            return None
+        if not (cells.inputs.undefined_is_zero or np.isfinite(values).all()):
             return None
         if cells.mark is None and (values != values.round()).any():
             cells.mark = "."
-
-        def column(at: int) -> list[str]:
-            return [row[at].strip() for row in rows]
-
         return Batch(numbers, list(map(column, text_at)), cells.completed(values, numbers, column))
 
     def _rows(self, last_line: int) -> Iterator[tuple[int, list[str]]]:
@@ -88,7 +84,7 @@ class CsvTable:
         width = max(at for at, name in enumerate(names) if name.strip()) + 1
         first = [*self.cells.numeric_at, *self.cells.text_at.values()][0]
         for row in reader.rows(self._header.separator, strict=True):
-            if any(map(str.strip, row)) and not _is_total(row):
+            if any(map(str.strip, row)) and not _is_total(row[0]) and row != [FENCE]:
                 if len(row) < width or any(map(str.strip, row[len(names) :])):
                     raise InputError(f"line {reader.line} has {len(row)} cells, and the header has {width}")
                 if row[first].strip() != names[first].strip():  # joined files repeat their header
@@ -118,7 +114,13 @@ def open_unpacked(path: Path) -> Iterator[BinaryIO]:
         start = file.peek()
         if start.startswith(parquet.MAGIC + b"\x15"):
             raise InputError("is Parquet, which is read only from a file whose name ends in .parquet")
-        yield cast(BinaryIO, gzip.open(file)) if start.startswith(GZIP_MAGIC) else file  # noqa: SIM115
+        unpacked = gzip.open(file) if start.startswith(GZIP_MAGIC) else file  # noqa: SIM115
+        if parser_for(unpacked.peek(MAGIC_BYTES)[:MAGIC_BYTES]):
+            raise InputError(
+                "is a capture, not a table: `train` and `evaluate` take a labels.csv that lists it, "
+                "and `score` takes the table that `flows` makes of it"
+            )
+        yield cast(BinaryIO, unpacked)
 
 
 @contextmanager
@@ -149,8 +151,8 @@ def open_table(path: Path, inputs: Inputs) -> Iterator[CsvTable | ParquetTable]:
                 yield CsvTable(file, inputs)
 
 
-def _is_total(row: list[str]) -> bool:
-    return row[0].strip().casefold() in TOTALS
+def _is_total(first_cell: str) -> bool:
+    return first_cell.strip().casefold() in TOTALS
 
 
 def _find_header(reader: RowReader, inputs: Inputs) -> Header:

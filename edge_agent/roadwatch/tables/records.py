@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import groupby, islice
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from roadwatch.errors import InputError
 from roadwatch.meter.batch import Values
@@ -21,8 +23,8 @@ def input_batches(rows: Any, inputs: Inputs) -> Iterator[Values]:
 
 def frame_column(frame: Any, at: int) -> Cells:
     column = frame.iloc[:, at] if hasattr(frame, "iloc") else frame.to_series(at)
-    cells: Cells = column.to_numpy()
-    return cells
+    cells = column.to_numpy()
+    return cast(Cells, cells / np.timedelta64(1, "s") if cells.dtype.kind == "m" else cells)  # as from Parquet
 
 
 def _of_frame(frame: Any, inputs: Inputs) -> Iterator[Values]:

@@ -1,8 +1,8 @@
 """Writes finished flows as CSV, gzipped or not, or as Parquet."""
 
-import csv
 import gzip
 import io
+import logging
 import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -23,6 +23,9 @@ from roadwatch.tables.rows import MAX_ROW_CHARACTERS
 LEADING_CELLS = "%s,%d,%s,%d,%s,%.6f,%d,%d,%d,%d"  # no field can hold a comma
 LABEL_COLUMN = "label"
 QUICKEST = 1  # of gzip's levels; these rows are mostly zeros, so it saves most of what the others would
+OTHER_FORMS = ".tsv", ".json", ".jsonl", ".xlsx", ".zip", ".bz2", ".xz", ".zst", ".pq", ".parquet", ".feather", ".arrow"
+
+log = logging.getLogger("roadwatch")
 
 
 class Flows(NamedTuple):
@@ -32,6 +35,8 @@ class Flows(NamedTuple):
 
 def write_table(path: Path, name: Path, columns: Sequence[str], batches: Iterable[Flows]) -> None:
     """`name` is the one that the file will have, and so tells its form."""
+    if name.name.lower().removesuffix(".gz").endswith(OTHER_FORMS) and not parquet.is_parquet(name):
+        log.warning("%s is written as CSV, whatever its name says; the other forms are .csv.gz and .parquet", name)
     if parquet.is_parquet(name):
         _write_parquet(path, columns, batches)
         return
@@ -45,14 +50,15 @@ def write_csv(out: TextIO, columns: Sequence[str], batches: Iterable[Flows]) -> 
     out.write(",".join(columns) + "\n")
     for rows, labels in batches:
         leading = map(LEADING_CELLS.__mod__, zip(*leading_cells(rows.subjects), strict=True))
-        last = {label: _last_cell(label) for label in set(labels or ())}
+        last = {label: f",{csv_cell(label)}\n" for label in set(labels or ())}
         ends = ["\n"] * len(rows.values) if labels is None else map(last.__getitem__, labels)
         out.write("".join(map("".join, zip(leading, feature_cells(rows.values), ends, strict=True))))
 
 
-def _last_cell(text: str) -> str:
-    csv.writer(line := io.StringIO(), lineterminator="\n").writerow(["", csv_text(text)])
-    return line.getvalue()
+def csv_cell(text: str) -> str:
+    """Quoted if need be, and no formula."""
+    cell = csv_text(text)
+    return '"' + cell.replace('"', '""') + '"' if "," in cell or '"' in cell else cell
 
 
 def _write_parquet(path: Path, columns: Sequence[str], batches: Iterable[Flows]) -> None:

@@ -7,6 +7,8 @@ import pytest
 
 from roadwatch import api
 from roadwatch.cli import main
+from roadwatch.meter.settings import CIC_LEGACY, FlowRules
+from roadwatch.models.bundle import load_bundle
 from roadwatch.models.manifest import Thresholds
 from roadwatch_export.bundle.pack import revised
 from support.captures import write_pcap
@@ -86,3 +88,17 @@ def test_each_family_trains_exports_and_evaluates(tmp_path, evaluate, capsys, fa
     assert (found["rows"], found["trained_on"]) == (200, 0)
     assert found["named"]["value"] > 0.9
     assert found["false"]["value"] < 0.05
+
+
+def test_a_table_of_another_dialect_than_the_bundles_gets_a_warning(tmp_path, evaluate, caplog):
+    evaluate(table := write_table(tmp_path / "flows.csv", ROWS), "--model", BUNDLE)
+    assert "were cut as" not in caplog.text
+    features = [name.replace("Fwd RST Flags", "RST Flag Count") for name in load_bundle(BUNDLE).manifest.features]
+    changes = {
+        "rules": FlowRules(dialect=CIC_LEGACY),
+        "features": features,
+        "usual": dict.fromkeys(features, (0, 1, 2)),
+    }
+    (older := tmp_path / "older.bundle").write_bytes(revised(BUNDLE.read_bytes(), **changes))
+    evaluate(write_table(table, [row | {"RST Flag Count": 0} for row in ROWS]), "--model", older)
+    assert "its flows were cut as cic-fixed" in caplog.text

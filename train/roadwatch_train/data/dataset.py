@@ -53,6 +53,9 @@ class Audit:
         if count:
             self.entries.append({"action": action, "count": int(count), "what": what, "why": why})
 
+    def dropped(self) -> list[str]:
+        return [f"{entry['count']:,} {entry['what']}" for entry in self.entries if entry["action"] == "dropped"]
+
 
 @dataclass(frozen=True)
 class Dataset:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from roadwatch.errors import CheckError, InputError
+from roadwatch.meter.settings import NO_METER
 from roadwatch.models.bundle import Bundle, load_bundle
 from roadwatch.models.manifest import BENIGN
 from roadwatch.models.scoring import answer_names
@@ -61,7 +62,12 @@ def _tally(path: Path, bundles: Sequence[Bundle], reading: Reading) -> Counter[O
     )
     tally: Counter[Outcome] = Counter()
     with open_table(path, inputs) as rows:
-        places = labels.label_places(rows.names, recognise(rows.names).details, reading.label_column)
+        dialect = recognise(rows.names)
+        places = labels.label_places(rows.names, dialect.details, reading.label_column)
+        for bundle in bundles:
+            if dialect.flow_cutting and (own := bundle.manifest.rules.dialect) not in (dialect.flow_cutting, NO_METER):
+                text = "%s: its flows were cut as %s, and bundle %s learnt from %s, where the columns mean other things"
+                log.warning(text, path, dialect.flow_cutting, bundle.id, own)
         for batch in rows.batches([at for at in places if at is not None]):
             answers = []
             for bundle in bundles:

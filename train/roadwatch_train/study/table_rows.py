@@ -22,6 +22,8 @@ def experiment_on(paths: Sequence[Path], reading: Reading, protocol: Protocol, *
     data = clean(read_tables(paths, reading, least_rows=least_rows, seed=protocol.seed), with_windows=windows)
     sampled = f", drawn from {sum(file['rows'] for file in data.files):,}" if data.source["unsampled"] else ""
     log.info("%s: %s rows%s, %d classes", data.source["title"], f"{len(data.labels):,}", sampled, len(data.classes))
+    if dropped := data.audit.dropped():
+        log.warning("dropped %s", "; ".join(dropped))
     experiment = Experiment.prepare(data, protocol)
     for why, names in _left_out(experiment).items():
         log.info("not trained on, since each %s: %s", why, ", ".join(names))

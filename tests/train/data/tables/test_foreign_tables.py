@@ -7,6 +7,7 @@ import pytest
 from roadwatch.errors import InputError
 from roadwatch.tables.inputs import Inputs
 from roadwatch.tables.reader import open_table
+from roadwatch.tables.records import input_batches
 from roadwatch_train.data.tables import files, sampling
 from roadwatch_train.data.tables.options import Reading
 from roadwatch_train.data.tables.reading import read_tables
@@ -128,3 +129,46 @@ def test_rows_that_cross_blocks_keep_their_lines(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_ROW_CHARACTERS", 500)
     monkeypatch.setattr(files, "BLOCK_BYTES", 3000)
     assert read_tables([path]).frame.equals(whole)
+
+
+def test_no_break_spaces_and_full_width_digits_change_nothing(tmp_path):
+    path, copy = write_foreign(tmp_path, "zeek"), tmp_path / "copy.tsv"
+    copy.write_text(path.read_text().replace(" ", "\u00a0").replace("\t0.4", "\t\uff10\uff0e\uff14"))
+    assert read_tables([copy]).frame.equals(read_tables([path]).frame)
+    with open_table(path, Inputs(["duration"], True)) as clean, open_table(copy, Inputs(["duration"], True)) as table:
+        assert np.array_equal(next(table.batches()).values, next(clean.batches()).values)
+
+
+def test_rows_that_are_short_of_their_label_are_counted_on_the_terminal(tmp_path, caplog):
+    path = write_foreign(tmp_path, "zeek")
+    path.write_text(path.read_text().replace("   benign   ", " benign ", 2))
+    prepared(path)
+    assert "dropped 2 rows with no label" in caplog.text
+    path.write_text(path.read_text().replace("(empty)   ", "(empty) ").replace("Malicious   ", "Malicious "))
+    path.write_text(path.read_text().replace("benign   ", "benign "))
+    with pytest.raises(InputError, match="short of cells"):
+        prepared(path)
+
+
+def test_parquet_of_any_types_is_read_alike_for_training_for_scoring_and_as_a_frame(tmp_path):
+    frame = pl.DataFrame(foreign_rows("own")).select(
+        pl.col("proto").cast(pl.Categorical),
+        pl.col("gap").cast(pl.Decimal(10, 2)),
+        lasted=pl.duration(milliseconds=(1000 * pl.col("peak")).round()),
+        large=pl.col("size") > 1,
+        sizes=pl.concat_list("size", "rate"),
+        raw=pl.lit(b"\xff"),
+        Label=pl.col("outcome") != "Benign",
+    )
+    frame.write_parquet(path := tmp_path / "typed.parquet")
+    experiment = prepared(path)
+    data, features = experiment.data, experiment.columns.features
+    assert columns_used(experiment) == {"proto", "gap", "lasted", "large"}
+    assert data.take(np.arange(200), ["lasted"]).ravel() == pytest.approx([row["peak"] for row in foreign_rows("own")])
+    inputs, trained_on = (
+        Inputs(features, True, data.reading(features)["categories"]),
+        data.take(np.arange(200), features),
+    )
+    with open_table(path, inputs) as table:
+        assert np.array_equal(next(table.batches()).values, trained_on)
+    assert np.array_equal(next(input_batches(frame, inputs)), trained_on)

@@ -4,7 +4,7 @@ from itertools import chain
 
 import polars as pl
 
-from roadwatch.tables.numbers import SPACERS, UNDEFINED, WRITTEN_WITH, decimal_mark, is_ambiguous
+from roadwatch.tables.numbers import LOOKALIKES, SPACERS, UNDEFINED, WRITTEN_WITH, decimal_mark, is_ambiguous
 
 MOSTLY = 0.5
 
@@ -35,7 +35,7 @@ def to_numbers(cells: pl.DataFrame, mark: str) -> pl.DataFrame:
     unusual = [column.name for column in numbers if mark != "." or column.has_nulls()]
     if not unusual:
         return numbers
-    text = pl.all().str.replace_all(f"[{SPACERS}]", "").str.replace("\u2212", "-")
+    text = pl.all().str.replace_all(f"[{SPACERS}]", "").str.replace_many(LOOKALIKES)
     text = text.str.replace(r"^\((.*)\)$", "-${1}")
     cell = pl.all()
     plain = cell.str.replace_all("," if mark == "." else ".", "", literal=True).str.replace(",", ".", literal=True)

@@ -168,9 +168,10 @@ def _repair(frame: pl.DataFrame, audit: Audit) -> pl.DataFrame:
 
 def _classes(frame: pl.DataFrame, audit: Audit) -> list[str]:
     names = sorted(frame[LABEL].unique())
-    dropped = "".join(f"; {e['count']:,} {e['what']} were dropped" for e in audit.entries if e["action"] == "dropped")
+    dropped = "".join(f"; {rows} were dropped" for rows in audit.dropped())
     if not names:
-        raise InputError(f"the tables have no usable row{dropped}")
+        hint = " (a row has none if it is short of cells, or has another separator than the header)"
+        raise InputError(f"the tables have no usable row{dropped}{hint * dropped.endswith('no label were dropped')}")
     if len(names) == 1:
         raise InputError(
             f"the tables hold a single class, {names[0]!r}: training needs both benign rows and attacks{dropped}"

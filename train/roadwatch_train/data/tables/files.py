@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from roadwatch.tables import parquet
-from roadwatch.tables.header import IOT23_GAP, TITLE_LINES, Header, possible_headers
+from roadwatch.tables.header import TITLE_LINES, Header, possible_headers
 from roadwatch.tables.reader import naming_faults, open_text, open_unpacked
 from roadwatch.tables.rows import MAX_ROW_CHARACTERS, LongRowError, RowReader
 
@@ -54,7 +54,7 @@ def trimmed(cells: pl.Expr) -> pl.Expr:
 
 def _parsed(block: bytes, header: Header, names: list[str]) -> pl.DataFrame:
     if header.has_gaps:
-        block = block.replace(IOT23_GAP.encode(), header.separator.encode())
+        block = header.without_gaps(block.decode(errors="replace")).encode()
     return pl.read_csv(
         (header.separator.join(names) + header.line_end).encode() + block,
         separator=header.separator,
