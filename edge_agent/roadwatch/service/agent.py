@@ -10,7 +10,7 @@ import signal
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -121,14 +121,11 @@ class Agent:
             self._notifier.tell(STOPPING=1)
             if control:
                 control.close()
-            try:
+            with ExitStack() as last:  # one that fails must not keep the others from saving
+                last.callback(lambda: self._outputs.close(crashed=sys.exception() is not None))
+                for store in (self._incidents, self._site, self._evidence, self._sample):
+                    last.callback(store.close)
                 self._finish()
-            finally:
-                self._sample.close()
-                self._evidence.close()
-                self._site.close()
-                self._incidents.close()
-                self._outputs.close(crashed=sys.exception() is not None)
         if self._notifier.supervised and "configuration" not in self._problems:  # or the next start must doubt it too
             note_orderly_stop(self._options.layout)
 
