@@ -180,9 +180,9 @@ cdef class Meter:
         self.windows.open(flow, now)
         self.created += 1
         self.overflowed += flow.overflow
-        if not flow.overflow:
+        if not flow.overflow or self.finished_only:  # a table lists it anyway, so it is measured while the flood lasts
             self._admitted(slot, now)
-        elif not is_flooded(self, flow, now):
+        if flow.overflow and not is_flooded(self, flow, now):
             self.crowded_out += 1
         self._update(slot, OUT, packet, False, now)
         return slot
