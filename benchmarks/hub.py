@@ -210,6 +210,14 @@ def measure_pages(server, rounds):
     return slowest
 
 
+def bring_into_cache(folder):
+    """As the database of a hub that has been running would be."""
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as file:
+            while file.read(1 << 20):
+                pass
+
+
 def measure(kind, args):
     with ExitStack() as stack:
         url = stack.enter_context(postgresql(args.folder / "postgresql-server")) if kind == "postgresql" else ""
@@ -222,6 +230,7 @@ def measure(kind, args):
         elif stored < INCIDENTS:
             sys.exit(f"{args.folder} was not filled to the end; delete it")
         print(f"{kind}: {UNITS:,} simulated units, {stored or INCIDENTS:,} incidents", flush=True)
+        bring_into_cache(args.folder / ("postgresql-server/base" if url else kind))
         broker = stack.enter_context(mosquitto(Path(stack.enter_context(tempfile.TemporaryDirectory()))))
         server = stack.enter_context(HubServer(hub.data, "--broker", f"mqtt://127.0.0.1:{broker.port}", database=url))
         is_fast = not args.events or measure_intake(hub, server, broker, args.events, args.busy) >= EVENTS_PER_SECOND
