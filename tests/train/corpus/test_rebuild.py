@@ -54,11 +54,14 @@ def test_captures_are_fetched_at_their_commit_cut_and_checked_and_the_rest_are_n
     (theirs / "packed.xz").write_bytes(lzma.compress((theirs / "a day.pcapng").read_bytes()))
     (theirs / "large.pcap").write_text("version https://git-lfs.github.com/spec/v1\n")
     kept = {"whole.pcap": frames, "part.pcap.gz": frames[2:5], "filtered.pcap": frames[::2], "lfs.pcap": frames}
-    kept["gone.pcap"] = frames
+    kept |= dict.fromkeys(("gone.pcap", "zipped.pcap", "tarred.pcap", "no-member.pcap"), frames)
+    for form in ("zip", "gztar"):
+        shutil.move(shutil.make_archive(tmp_path / "all", form, theirs, "a day.pcapng"), theirs)
     for file, its_frames in kept.items():
         wrpcap(str(own / file), its_frames, gz=file.endswith(".gz"))
     write_rows(own / "labels.csv", ["file", "class"], [{"file": file, "class": "Benign"} for file in kept])
     paths = "a day.pcapng", "packed.xz", "a day.pcapng", "large.pcap", "gone.pcap"
+    paths += "all.zip!a day.pcapng", "all.tar.gz!a day.pcapng", "all.zip!other.pcap"
     arguments = [*publish(tmp_path, dict(zip(kept, paths, strict=True))), "--fetch-only"]
 
     assert main(arguments) == 1
@@ -66,14 +69,14 @@ def test_captures_are_fetched_at_their_commit_cut_and_checked_and_the_rest_are_n
     for fault in ("filtered.pcap is left out: its hash differs", "Git LFS", "gone.pcap is left out: fatal"):
         assert fault in said
     fetched = [row["file"] for row in read_rows(out / "labels.csv")]
-    assert fetched == ["whole.pcap", "part.pcap.gz"]
+    assert fetched == ["whole.pcap", "part.pcap.gz", "zipped.pcap", "tarred.pcap"]
     assert [list(flows(out / file)) for file in fetched] == [list(flows(own / file)) for file in fetched]
     assert SECRET[:4] not in (out / "whole.pcap").read_bytes()
 
     shutil.rmtree(tmp_path / "host")
     (out / "part.pcap.gz").write_bytes(b"damaged")
     assert main(arguments) == 1
-    assert [row["file"] for row in read_rows(out / "labels.csv")] == ["whole.pcap"]
+    assert [row["file"] for row in read_rows(out / "labels.csv")] == ["whole.pcap", "zipped.pcap", "tarred.pcap"]
     assert "did not give the commit" in capsys.readouterr().err
 
 

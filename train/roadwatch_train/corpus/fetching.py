@@ -4,9 +4,14 @@ import lzma
 import os
 import shutil
 import subprocess
+import tarfile
+import zipfile
+import zlib
 from collections import defaultdict
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO
 
 from tqdm import tqdm
 
@@ -17,6 +22,8 @@ from roadwatch_train.corpus.manifest import LABELS, SOURCES, Source, read_rows, 
 
 GIT_SECONDS = 1800
 LFS_POINTER = b"version https://git-lfs"
+IN_ARCHIVE = "!"  # parts the path of a zip or tar file from that of a capture inside it
+FAULTS = InputError, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, KeyError
 
 
 def fetch_set(manifest: Path, out: Path, host: str) -> dict[str, str]:
@@ -56,20 +63,28 @@ def _fetch_commit(url: str, commit: str, sources: list[Source], out: Path) -> di
         for source in sources:
             try:
                 _cut(source, _published(clone, source), out / source.file)
-            except (InputError, lzma.LZMAError, EOFError) as error:
+            except FAULTS as error:
                 faults[source.file] = str(error).replace(f"{clone}/", "")
     return faults
 
 
 def _published(clone: Path, source: Source) -> Path:
-    stored = _git(clone, "cat-file", "blob", f"{source.source_commit}:{source.source_path}").rename(clone / "capture")
+    path, _, member = source.source_path.partition(IN_ARCHIVE)
+    stored = _git(clone, "cat-file", "blob", f"{source.source_commit}:{path}").rename(clone / "capture")
     with stored.open("rb") as file:
         if file.read(len(LFS_POINTER)) == LFS_POINTER:
             raise InputError("its publisher keeps it in Git LFS, which is not fetched")
-    if not source.source_path.endswith(".xz"):
+    if not (member or path.endswith(".xz")):
         return stored
-    with lzma.open(stored) as packed, (clone / "unpacked").open("wb") as file:
-        shutil.copyfileobj(packed, file)
+    with ExitStack() as stack, (clone / "unpacked").open("wb") as file:
+        if not member:
+            packed: IO[bytes] | None = lzma.open(stored)  # noqa: SIM115
+        elif path.endswith(".zip"):
+            packed = stack.enter_context(zipfile.ZipFile(stored)).open(member)
+        else:
+            packed = stack.enter_context(tarfile.open(stored)).extractfile(member)
+        if packed:
+            shutil.copyfileobj(stack.enter_context(packed), file)
     return clone / "unpacked"
 
 
