@@ -1,4 +1,4 @@
-"""Rows a second of `roadwatch flows` and `roadwatch score`, by CPU time and with start-up included.
+"""Rows a second of `roadwatch flows` and `roadwatch score`, with start-up included, by CPU time and by the clock.
 
     python benchmarks/table_speed.py [ROWS]
 
@@ -9,16 +9,18 @@ import resource
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from roadwatch.bench import workloads
 
 
-def cpu_seconds(*arguments: str | Path) -> float:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+def rates(rows: int, *arguments: str | Path) -> str:
+    before, start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     subprocess.run([sys.executable, "-m", "roadwatch", *arguments], check=True, **quiet)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    cpu, wall = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, time.perf_counter() - start
+    return f"{arguments[0]} {rows / cpu:9,.0f} by CPU {rows / wall:9,.0f} by the clock"
 
 
 def main(rows: int) -> None:
@@ -26,8 +28,7 @@ def main(rows: int) -> None:
         capture = workloads.write(Path(folder, "flood.pcap"), workloads.flood(packets=rows, per_second=1000))
         for suffix in ("csv", "csv.gz", "parquet"):
             table = Path(folder, f"flows.{suffix}")
-            written, scored = rows / cpu_seconds("flows", capture, "--out", table), rows / cpu_seconds("score", table)
-            print(f"{suffix:8} flows {written:9,.0f} rows/s   score {scored:9,.0f} rows/s")
+            print(f"{suffix:8}", rates(rows, "flows", capture, "--out", table), rates(rows, "score", table), sep="   ")
 
 
 if __name__ == "__main__":
