@@ -49,6 +49,8 @@ class Feature:
     tasks: Sequence[Task] = ()
     # Given the rows of `incidents` that a batch added or changed, in that batch's transaction.
     on_incidents: Callable[["Hub", Connection, list[dict[str, Any]]], None] | None = None
+    # Given who closed incidents as false, and their ids, in that transaction.
+    on_false: Callable[["Hub", Connection, str, list[int]], None] | None = None
     # Answers a refused request outside /api, given its status and the reason.
     error_page: Callable[[Request, int, str], Response] | None = None
 

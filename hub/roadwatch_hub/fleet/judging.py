@@ -52,6 +52,9 @@ def _act(
             db.execute(notes.insert().values(incident=incident, at=hub.now(), user=by, action=action, text=text))
             logged = f"close as {action}" if action in ("real", "false") else action
             audit.record(hub, db, by, logged, f"incident {incident}", text)
+        for feature in hub.features:
+            if action == "false" and feature.on_false:
+                feature.on_false(hub, db, by, chosen)
 
 
 def _statuses(db: Connection, ids: Sequence[int]) -> dict[int, Status]:
