@@ -58,7 +58,17 @@ def test_no_unit_is_silent_for_the_time_that_the_hub_was_away(rig):
     rig.wait(280)
     assert state(rig) == "healthy"
     rig.wait(10)
-    assert state(rig) == "silent"
+    assert history(rig) == [(0, 285, "healthy"), (285, 5000, "unknown"), (5000, None, "silent")]
+
+
+def test_a_short_restart_of_the_hub_leaves_no_mark_and_a_long_one_leaves_one(rig):
+    rig.send("rsu-1", heartbeat())
+    for back in (100, 5000):
+        rig.hub.listening_since = rig.now = START + back
+        for _ in range(2):
+            rig.send("rsu-1", heartbeat(rig.now))
+    assert history(rig) == [(0, 385, "healthy"), (385, 5000, "unknown"), (5000, None, "healthy")]
+    assert "The hub was not running" in rig.browser().get("/unit?name=rsu-1").text
 
 
 @pytest.mark.parametrize("told", [{"unit": {"heartbeat_seconds": 1800, "metered": False}}, {}])

@@ -8,6 +8,7 @@ from roadwatch_hub.values import Line, Name, Paging, Prose, Time
 
 UnitState = Literal["silent", "blind", "unhealthy", "healthy", "off"]  # what needs attention first
 UNIT_STATES: tuple[UnitState, ...] = get_args(UnitState)
+PeriodState = UnitState | Literal["unknown"]
 Status = Literal["new", "acknowledged", "muted", "real", "false"]  # the last two are closed
 Verdict = Literal["real", "false"]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
@@ -93,7 +94,7 @@ class UnitChange(Model):
 class Period(Model):
     began: Time
     ended: Time | None
-    state: UnitState
+    state: PeriodState = Field(description="unknown: the hub was not running.")
     problems: list[str]
     version: str | None
     bundle: str | None
@@ -147,7 +148,7 @@ class Step(Model):
 
     at: Time
     user: str | None
-    action: str = Field(description="open, update or close; acknowledge, comment, real, false, reopen or mute.")
+    action: str = Field(description="open, update or close; acknowledge, comment, real, false or reopen.")
     text: str
 
 

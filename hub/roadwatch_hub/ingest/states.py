@@ -22,13 +22,15 @@ PERIOD_COLUMNS = ("state", "version", "bundle")
 class UnitStates:
     """Holds some units' rows for the length of one transaction."""
 
-    def __init__(self, db: Connection, names: Collection[str]) -> None:
+    def __init__(self, hub: Hub, db: Connection, names: Collection[str]) -> None:
         self._db = db
         rows = dictionaries(db.execute(select(units).where(units.c.name.in_(names))))
         self._stored = {row["name"]: row for row in rows}
         self.rows: dict[str, Row] = {name: row.copy() for name, row in self._stored.items()}
         self._heartbeats: dict[str, str] = {}
         self._periods: dict[str, list[Row]] = {}
+        for row in self.rows.values() if hub.broker else ():
+            self._note_absence(row, hub.listening_since)
 
     def hear(self, message: Message, event: object) -> None:
         """`event` is what the message holds, if it is of the core's kinds."""
@@ -64,6 +66,13 @@ class UnitStates:
             ends = [{"name": name, "ended": periods[0]["began"]} for name, periods in self._periods.items()]
             self._db.execute(unit_periods.update().where(present), ends)
             self._db.execute(unit_periods.insert(), [one for periods in self._periods.values() for one in periods])
+
+    def _note_absence(self, row: Row, listening_since: float) -> None:
+        """While the hub was away, the unit may have been watching or dead."""
+        state, vouched_until = row["state"], max(row["last_heard"] + row["silent_after"], row["period_began"])
+        if state not in ("silent", "off") and vouched_until < listening_since:
+            self._enter(row, "unknown", vouched_until)
+            self._enter(row, state, listening_since)
 
     def _note_life(self, row: Row, message: Message, event: object, at: float) -> bool:
         """Returns whether the message shows that the unit is running."""
@@ -114,7 +123,8 @@ def notice_silence(hub: Hub) -> None:
         names = db.scalars(overdue).all()
     for start in range(0, len(names), 1000):
         with hub.write() as db:
-            states = UnitStates(db, db.scalars(overdue.where(units.c.name.in_(names[start : start + 1000]))).all())
+            still_overdue = db.scalars(overdue.where(units.c.name.in_(names[start : start + 1000]))).all()
+            states = UnitStates(hub, db, still_overdue)
             for row in states.rows.values():
                 states.fall_silent(row)
             states.save()

@@ -9,7 +9,7 @@ from roadwatch_hub.campaigns.queries import CampaignFilter, list_campaigns
 from roadwatch_hub.errors import RequestError
 from roadwatch_hub.fleet import units
 from roadwatch_hub.fleet.incidents import list_incidents
-from roadwatch_hub.fleet.models import IncidentFilter, Period, UnitChange, UnitFilter, UnitState
+from roadwatch_hub.fleet.models import IncidentFilter, Period, PeriodState, UnitChange, UnitFilter
 from roadwatch_hub.pages import words
 from roadwatch_hub.pages.fleet_map import draw_map
 from roadwatch_hub.pages.render import Field, go_to, link, page, wanted_by
@@ -26,7 +26,7 @@ router = APIRouter(include_in_schema=False)
 class Stretch(NamedTuple):
     start: float  # per cent of the time that is drawn
     length: float
-    state: UnitState
+    state: PeriodState
 
 
 @router.get("/")
@@ -123,7 +123,7 @@ def _notes(stats: dict[str, Any]) -> list[str]:
 
 def _stretches(periods: Sequence[Period], start: float, end: float) -> Iterator[Stretch]:
     """Those of trouble come last, and so lie on top: the shortest is still wide enough to see."""
-    for period in sorted(periods, key=lambda period: period.state not in ("healthy", "off")):
+    for period in sorted(periods, key=lambda period: period.state in units.NEEDING_ATTENTION):
         began, ended = max(period.began, start), min(period.ended or end, end)
         if ended > began:
             length = max(100 * (ended - began) / (end - start), 0.4)

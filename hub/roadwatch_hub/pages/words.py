@@ -14,6 +14,7 @@ UNIT_STATES = {
     "healthy": ("Healthy", "Watching, with no problem."),
     "off": ("Switched off", "Was stopped in good order."),
 }
+PERIOD_STATES = UNIT_STATES | {"unknown": ("Unknown", "The hub was not running.")}
 STATUSES = {
     "new": "New",
     "acknowledged": "Acknowledged",
@@ -31,7 +32,6 @@ STEPS = {
     "real": "closed it as real",
     "false": "closed it as false",
     "reopen": "opened it again",
-    "mute": "muted it",
 }
 ROLES = {
     "viewer": "sees the fleet, and changes nothing",

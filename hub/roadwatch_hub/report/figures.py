@@ -13,7 +13,7 @@ from roadwatch_hub.store.tables import incidents, unit_periods, units
 from roadwatch_hub.values import HOUR, Time
 
 Month = Annotated[str, StringConstraints(pattern=r"^2[01][0-9]{2}-(0[1-9]|1[0-2])$")]
-_HOURS_OF = {"healthy": "watching", "unhealthy": "watching", "blind": "blind", "silent": "silent", "off": "off"}
+_WATCHING = ("healthy", "unhealthy")
 _COUNTED_AS = {"new": "open", "acknowledged": "open", "muted": "muted", "real": "real", "false": "false"}
 
 # From its arrival at the hub, since nobody could have seen it sooner.
@@ -34,11 +34,12 @@ class IncidentFigures(BaseModel):
 class Figures(IncidentFigures):
     group: str = ""
     units: int = 0
-    coverage: float | None = Field(description="Hours watching, as a share of all but the hours switched off.")
+    coverage: float | None = Field(description="Hours watching, as a share of those watching, blind or silent.")
     hours_watching: float = 0
     hours_blind: float = 0
     hours_silent: float = 0
     hours_off: float = 0
+    hours_unknown: float = Field(default=0, description="In which the hub was not running.")
 
 
 class Report(BaseModel):
@@ -115,7 +116,7 @@ def _add_hours(db: Connection, by_unit: defaultdict[str, Counter[str]], start: f
     )
     query = select(period.unit, period.state, func.sum(ended - began)).where(ended > began)
     for name, state, seconds in db.execute(query.group_by(period.unit, period.state)):
-        by_unit[name][f"hours_{_HOURS_OF[state]}"] += seconds / HOUR
+        by_unit[name]["hours_watching" if state in _WATCHING else f"hours_{state}"] += seconds / HOUR
 
 
 def _median_wait(db: Connection, of_month: list[ColumnElement[bool]], count: int) -> float | None:

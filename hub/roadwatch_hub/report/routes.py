@@ -12,7 +12,7 @@ from roadwatch_hub.values import Line
 from roadwatch_hub.web.access import TheHub, Viewer
 
 COLUMNS = [
-    *("coverage", "hours_watching", "hours_blind", "hours_silent", "hours_off"),
+    *("coverage", "hours_watching", "hours_blind", "hours_silent", "hours_off", "hours_unknown"),
     *("incidents", "open", "muted", "real", "false", "acknowledged", "mean_seconds_to_acknowledge"),
 ]
 
@@ -35,9 +35,8 @@ def get_report_as_csv(hub: TheHub, _: Viewer, month: Month, group: Line | None =
     writer.writerows([month, csv_text(one.name), csv_text(one.group), *_numbers(one)] for one in report.units)
     name = f"roadwatch-{'simulated-' if report.simulated else ''}{month}.csv"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return Response(
-        table.getvalue().encode("utf-8-sig"), media_type="text/csv", headers=headers
-    )  # Excel needs the mark
+    content = table.getvalue().encode("utf-8-sig")  # Excel needs the mark
+    return Response(content, media_type="text/csv", headers=headers)
 
 
 def _numbers(figures: Figures) -> list[float | None]:

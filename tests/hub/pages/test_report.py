@@ -59,6 +59,18 @@ def test_the_present_month_ends_now_and_a_group_stands_alone(june):
     assert bounds_of("2026-12")[1] == bounds_of("2027-01")[0]
 
 
+def test_the_hubs_own_absence_is_not_counted_as_coverage(rig, monkeypatch):
+    monkeypatch.setattr(recent, "WAIT_SECONDS", 60)
+    rig.now = JUNE
+    rig.send("a", heartbeat(JUNE, unit={"heartbeat_seconds": 1200}))
+    rig.hub.listening_since = rig.now = JULY - HOUR
+    rig.send("a", presence("lost"), source="retained")
+    rig.now = JULY
+    fleet = monthly_report(rig.hub, "2026-06").fleet
+    assert (fleet.hours_watching, fleet.hours_unknown, fleet.hours_silent, fleet.coverage) == (1, 718, 1, 0.5)
+    assert "30 days for the average unit" in rig.browser().get("/report?month=2026-06").text
+
+
 def test_the_csv_has_a_row_for_each_unit_and_no_formula(june):
     answer = june.api("viewer").get("/api/reports/2026-06/csv")
     rows = list(csv.DictReader(io.StringIO(answer.content.decode("utf-8-sig"))))
