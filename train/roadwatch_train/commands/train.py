@@ -130,9 +130,9 @@ def _from_nothing(args: argparse.Namespace) -> int:
         results = train(args.data, options, draft, executors_for(args))
     print(summary(results))
     written = args.out / (REPORT if (args.out / REPORT).is_file() else RESULTS)
-    export = _next_step(args.out)
-    obstacle = None if results["detector"] or results["study"]["scores_tables"] else results["study"]["obstacle"]
-    print(f"Wrote {printable(str(written))}.", f"This run gives no bundle: {obstacle}." if obstacle else export)
+    no_bundle = "This run gives no bundle: neither packets nor a table give the columns that --windows derived."
+    exports = results["detector"] or results["study"]["scores_tables"]
+    print(f"Wrote {printable(str(written))}.", _next_step(args.out) if exports else no_bundle)
     if failed := [failure["step"] for failure in results["failures"]]:
         raise CheckError(f"the run was written without these steps, which failed: {'; '.join(failed)}")
     return 0
