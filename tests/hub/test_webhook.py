@@ -1,6 +1,7 @@
 """One notification for each campaign, posted to a server on loopback."""
 
 import json
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -8,6 +9,7 @@ import pytest
 
 from roadwatch_hub.settings import Settings, Webhook
 from roadwatch_hub.values import DAY, HOUR
+from support.fleet import make_certificates
 from support.hub import START, Rig, alert
 
 
@@ -61,6 +63,20 @@ def test_a_failure_is_shown_and_tried_again_after_a_restart(tmp_path, server, st
     again.wait(60)
     again.wait(HOUR)
     assert [key for key, _ in server.posts] == ["roadwatch-campaign-1"] * 2
+
+
+def test_a_certificate_is_checked_against_the_systems_authorities(tmp_path, server, monkeypatch):
+    make_certificates(tmp_path, "127.0.0.1")
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(tmp_path / "server.pem", tmp_path / "server.key")
+    server.get_request = lambda: (context.wrap_socket(server.socket.accept()[0], server_side=True), None)
+    rig = Rig(tmp_path / "hub", Settings(webhook=Webhook(f"https://127.0.0.1:{server.server_port}/secret")))
+    scan(rig, range(2))
+    rig.wait(1)
+    assert "CERTIFICATE_VERIFY_FAILED" in rig.api().get("/api/campaigns/1").json()["notify_error"]
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    rig.wait(60)
+    assert len(server.posts) == 1
 
 
 def test_an_old_campaign_is_no_news(tmp_path, server):

@@ -1,6 +1,7 @@
 """Posts one notification for each campaign. What is still to be posted is in the database, so a restart loses none."""
 
 import logging
+import ssl
 from collections.abc import Mapping
 from typing import Any
 
@@ -50,9 +51,10 @@ def notification(hub: Hub, campaign: Campaign) -> dict[str, Any]:
 def _post(url: str, body: dict[str, Any], key: str) -> str | None:
     """Returns why it failed. That never quotes the URL, which is often a secret."""
     headers = {"Idempotency-Key": key}
+    trust = ssl.create_default_context()  # the system's, which has the operator's own authority; httpx's list has not
     try:
         with httpx.stream(
-            "POST", url, json=body, headers=headers, timeout=TIMEOUT_SECONDS, trust_env=False
+            "POST", url, json=body, headers=headers, timeout=TIMEOUT_SECONDS, verify=trust, trust_env=False
         ) as response:
             return None if response.is_success else f"it answered {response.status_code}"
     except httpx.TransportError as error:
