@@ -43,8 +43,8 @@ def test_an_alert_names_its_interface_and_vlan_and_only_headers_reach_the_disk(l
 def test_sightings_go_to_the_broker_alone(lab, need):
     need("mosquitto")
     unit, peer = lab.pair()
-    unit.ip("address add 192.0.2.1/24 dev eth0")
-    peer.ip("address add 192.0.2.2/24 dev eth0")
+    unit.ip("address add 192.0.2.1 peer 198.51.100.2 dev eth0")
+    peer.ip("address add 198.51.100.2 peer 192.0.2.1 dev eth0")
     Broker(unit)
     listener, heard = Client(CallbackAPIVersion.VERSION2), {}
     listener.on_message = lambda _client, _data, message: heard.update({message.topic: json.loads(message.payload)})
@@ -60,5 +60,6 @@ def test_sightings_go_to_the_broker_alone(lab, need):
     wait_for(lambda: agent.stats()["rows"]["scored"])
     agent.stop()
     event = wait_for(lambda: heard.get("roadwatch/rsu/sightings"), 5)
-    assert [(one["src_ip"], one["services"]) for one in event["sightings"]["items"]] == [("192.0.2.2", ["tcp/8080"])]
+    (sighting,) = event["sightings"]["items"]
+    assert (sighting["src_ip"], sighting["services"]) == ("198.51.100.2", ["tcp/8080"])
     assert "sightings" not in {one["event_type"] for one in [*agent.printed(), *agent.filed()]}

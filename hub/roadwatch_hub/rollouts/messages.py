@@ -95,7 +95,7 @@ def send_orders(hub: Hub) -> None:
 
 
 def _without_stale_requests(reports: list[Reported]) -> list[Reported]:
-    """A unit keeps asking for pieces while the hub is away, and the broker keeps every request. Only the last counts."""
+    """A unit keeps asking for pieces while the hub is away, and the broker keeps each request. Only the last counts."""
     last = {(one.unit, one.report.rollout): one for one in reports}
     return [one for one in reports if one.report.state != "fetching" or one is last[one.unit, one.report.rollout]]
 
