@@ -83,3 +83,15 @@ def test_a_unit_that_does_not_talk_to_the_hub_is_not_asked(rig):
     rig.send("rsu-1", heartbeat(), alert(KEY))
     answer = rig.api().post(URL)
     assert (answer.status_code, "hub = true" in answer.json()["detail"]) == (409, True)
+
+
+def test_closing_as_false_fetches_it_for_training_unless_the_link_is_metered(rig, api, answers):
+    rig.send("rsu-1", alert("0" * 16))
+    rig.send("bus", heartbeat(unit={"hub": True, "metered": True}), alert(KEY))
+    rig.send("old", heartbeat(), alert(KEY))
+    api.post("/api/incidents/2/close", json={"verdict": "real"})
+    assert api.post("/api/incidents/close", json={"ids": [1, 3, 4], "verdict": "false"}).status_code == 204
+    rig.wait(2)
+    rig.send("rsu-1", *answers())
+    states = [api.get(f"/api/incidents/{number}/evidence").json()["state"] for number in range(1, 5)]
+    assert states == ["fetched", "none", "none", "none"]

@@ -32,4 +32,5 @@ FEATURE = Feature(
     routers=[router],
     handlers=[Handler("evidence", fetching.parse_reply, fetching.store_replies)],
     tasks=[Task(2, fetching.send_requests)],
+    on_false=fetching.request_for_training,
 )

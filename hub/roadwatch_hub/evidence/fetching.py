@@ -64,12 +64,18 @@ def request_evidence(hub: Hub, by: str, incident: int) -> Evidence:
     with hub.write() as db:
         if obstacle := _obstacle(_incident(db, incident)):
             raise ConflictError(obstacle)
-        if db.scalar(select(evidence.c.state).where(evidence.c.incident == incident)) != "requested":
-            fresh = {"state": "requested", "reason": "", "requested": hub.now(), "tries": 0, "next_try": 0}
-            upsert(db, evidence, [{"incident": incident, "partial": b""} | fresh])
-            audit.record(hub, db, by, "request evidence", f"incident {incident}")
+        _request(hub, db, by, incident)
     send_requests(hub)
     return get_evidence(hub, incident)
+
+
+def request_for_training(hub: Hub, db: Connection, by: str, false_incidents: list[int]) -> None:
+    """Before the unit deletes it. A metered link is spent only on what somebody asks for."""
+    is_fetched = evidence.c.incident.in_(false_incidents) & evidence.c.content.is_not(None)
+    for incident in sorted(set(false_incidents) - set(db.scalars(select(evidence.c.incident).where(is_fetched)))):
+        found = _incident(db, incident)
+        if not _obstacle(found) and not has_setting_on(found.event, "metered"):
+            _request(hub, db, by, incident)
 
 
 def evidence_file(hub: Hub, incident: int) -> tuple[str, bytes]:
@@ -115,6 +121,13 @@ def store_replies(hub: Hub, db: Connection, replies: list[Replied]) -> None:
             changes = _with_piece(hub, row.partial, reply.piece, content) if reply.piece else _failed(reply.error)
             if changes:
                 db.execute(evidence.update().where(evidence.c.incident == row.incident).values(changes))
+
+
+def _request(hub: Hub, db: Connection, by: str, incident: int) -> None:
+    if db.scalar(select(evidence.c.state).where(evidence.c.incident == incident)) != "requested":
+        fresh = {"state": "requested", "reason": "", "requested": hub.now(), "tries": 0, "next_try": 0}
+        upsert(db, evidence, [{"incident": incident, "partial": b""} | fresh])
+        audit.record(hub, db, by, "request evidence", f"incident {incident}")
 
 
 def _with_piece(hub: Hub, partial: bytes, piece: dict[str, Any], content: bytes) -> dict[str, Any]:

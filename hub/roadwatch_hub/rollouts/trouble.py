@@ -8,7 +8,7 @@ from roadwatch_hub.rollouts.tables import rollout_units
 from roadwatch_hub.store.rows import AnyRow
 from roadwatch_hub.store.tables import incidents, unit_periods, units
 
-AWAY = ("silent", "off")
+AWAY = ("silent", "off", "unknown")
 NOT_THE_FILES_FAULT = ("mqtt output: ", "syslog output: ")  # as after any gap in the uplink
 
 
