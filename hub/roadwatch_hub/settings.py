@@ -67,7 +67,7 @@ class Limits:
 class Retention:
     days: int = setting(400, whole(1, 36_500), "How long incidents, units' history and the audit log are kept.")
     incidents: int = setting(2_000_000, whole(1, 10**9), "The most incidents that are kept.")
-    gib: int = setting(16, whole(1, 100_000), "The most GiB of their events that are kept.")
+    gib: int = setting(16, whole(1, 100_000), "The most GiB of their events and evidence that are kept.")
 
 
 @dataclass(frozen=True)

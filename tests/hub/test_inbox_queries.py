@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 
 from roadwatch_hub.accounts import audit
 from roadwatch_hub.errors import NotFoundError, RequestError
+from roadwatch_hub.evidence.tables import evidence
 from roadwatch_hub.fleet import incidents, judging, mutes, units
 from roadwatch_hub.fleet.models import IncidentFilter, NewMute, UnitChange
 from roadwatch_hub.settings import Retention
@@ -160,3 +161,14 @@ def test_retention_deletes_the_oldest_to_arrive_with_all_that_is_theirs(rig, lim
     with rig.hub.read() as db:
         for table in (tables.events, tables.notes):
             assert db.scalar(select(func.count()).select_from(table)) == len(kept)
+
+
+def test_fetched_evidence_counts_toward_the_size_that_is_kept(rig):
+    rig.send("rsu-1", alert("a"), alert("b"))
+    fetched = {"state": "fetched", "reason": "", "requested": START, "tries": 1, "next_try": 0, "partial": b""}
+    with rig.hub.write() as db:
+        db.execute(tables.incidents.update().values(event_bytes=512 << 20))
+        db.execute(evidence.insert().values(incident=1, content=b"1", **fetched))
+    rig.hub.settings = replace(rig.hub.settings, retention=Retention(gib=1))
+    rig.wait(0)
+    assert set(statuses(rig)) == {"b"}

@@ -5,13 +5,13 @@ from functools import partial
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from roadwatch_hub.fleet.retention import apply_retention
 from roadwatch_hub.hub import Feature, Handler, Hub, Message, Task
 from roadwatch_hub.ingest.alerts import store_alerts
 from roadwatch_hub.ingest.clocks import learn_boots
 from roadwatch_hub.ingest.intake import Parsed
 from roadwatch_hub.ingest.shapes import Alert, Alive, Heartbeat, InventoryEvent, Presence
 from roadwatch_hub.ingest.states import notice_silence
+from roadwatch_hub.retention import apply_retention
 from roadwatch_hub.store.database import insert
 from roadwatch_hub.store.tables import inventories
 

@@ -2,6 +2,7 @@
 
 from sqlalchemy import ColumnElement, Connection, Table, func, select
 
+from roadwatch_hub.evidence.tables import evidence
 from roadwatch_hub.hub import Hub
 from roadwatch_hub.store.tables import audit_log, boots, incidents, mutes, tokens, unit_periods
 from roadwatch_hub.values import DAY
@@ -32,13 +33,16 @@ def apply_retention(hub: Hub) -> None:
 def _first_incident_to_keep(hub: Hub, db: Connection, cutoff: float) -> int:
     limits, number = hub.settings.retention, incidents.c.id
     count, size, last = db.execute(select(func.count(), func.sum(incidents.c.event_bytes), func.max(number))).one()
-    spare_count, spare_bytes = count - limits.incidents, (size or 0) - (limits.gib << 30)
-    oldest_first = select(number, incidents.c.received, incidents.c.event_bytes).order_by(number)
+    fetched = func.coalesce(func.length(evidence.c.content), 0)
+    size = (size or 0) + (db.scalar(select(func.sum(fetched))) or 0)
+    spare_count, spare_bytes = count - limits.incidents, size - (limits.gib << 30)
+    sizes = select(number, incidents.c.received, incidents.c.event_bytes + fetched)
+    oldest_first = sizes.select_from(incidents.outerjoin(evidence)).order_by(number)
     with db.execute(oldest_first.execution_options(yield_per=ROWS_AT_ONCE)) as rows:
-        for incident, received, event_bytes in rows:
+        for incident, received, its_bytes in rows:
             if spare_count <= 0 and spare_bytes <= 0 and received >= cutoff:
                 return int(incident)
-            spare_count, spare_bytes = spare_count - 1, spare_bytes - event_bytes
+            spare_count, spare_bytes = spare_count - 1, spare_bytes - its_bytes
     return (last or 0) + 1
 
 
