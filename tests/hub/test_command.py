@@ -83,6 +83,12 @@ def test_a_depots_files_are_imported_and_a_second_time_changes_nothing(tmp_path,
     assert contents(data) == first
 
 
+def test_an_array_with_an_event_on_each_line_is_imported(tmp_path):
+    (tmp_path / "eve.json").write_text(f"[\n{json.dumps(alert('a'))},\n{json.dumps(alert('b'))}\n]\n")
+    assert hub("import", tmp_path / "eve.json", "--data", tmp_path / "hub") == 0
+    assert [one.key for one in contents(tmp_path / "hub")["incidents"]] == ["a", "b"]
+
+
 def test_the_first_releases_events_are_imported(tmp_path, capsys):
     assert hub("import", Path(__file__).with_name("data") / "eve-0.1.0.json", "--data", tmp_path) == 0
     assert "Bad lines" not in capsys.readouterr().out

@@ -89,6 +89,12 @@ def test_a_late_heartbeat_is_dropped_but_one_from_a_clock_set_back_is_not(rig):
     assert state(rig) == "unhealthy"
 
 
+def test_a_files_heartbeat_from_the_far_future_does_not_hide_the_later_ones(rig):
+    rig.now = START + 1000
+    rig.send("rsu-1", heartbeat(START + 10**9), heartbeat(START + 900, blind=True), source="file")
+    assert state(rig) == "blind"
+
+
 def test_units_are_listed_by_need_of_attention_and_found_by_filters(rig):
     position = {"unit": {"position": {"latitude": 52.1, "longitude": 5.1}}}
     rig.send("a_well", heartbeat(**position))

@@ -18,6 +18,7 @@ from sqlalchemy import func, select
 from roadwatch import wire
 from roadwatch.capture.files.stream import DamageError, Stream
 from roadwatch.errors import InputError
+from roadwatch.outputs.text.summary import counted
 from roadwatch_hub.accounts import audit
 from roadwatch_hub.hub import Hub, Message
 from roadwatch_hub.ingest.intake import BATCH, Intake
@@ -108,14 +109,16 @@ def _import_file(hub: Hub, intake: Intake, path: Path, tally: Tally) -> None:
         log.warning("%s: %s; what came before that was read", path, error)
     store()
     if first_fault:
-        log.warning("%s: skipped %s lines; the first is line %d: %s", path, f"{tally.bad - bad_before:,}", *first_fault)
+        skipped = counted(tally.bad - bad_before, "line")
+        log.warning("%s: skipped %s; the first is line %d: %s", path, skipped, *first_fault)
 
 
 def _lines(path: Path) -> Generator[tuple[int, bytes], None, None]:
-    """Numbered, and without the blank ones. A power cut may leave NULs, and syslog puts a header before the JSON."""
+    """Numbered, and without the blank ones. A power cut may leave NULs, syslog puts a header before the JSON, and
+    an array has a comma after it."""
     for number, line in enumerate(_raw_lines(path), 1):
         if line := line.rpartition(b"\0")[2].strip() or line.strip(b"\0").strip():
-            yield number, line[max(0, line.find(b"{")) :]
+            yield number, line[max(0, line.find(b"{")) :].removesuffix(b",")
 
 
 def _raw_lines(path: Path) -> Iterator[bytes]:

@@ -11,6 +11,7 @@ from roadwatch_hub.ingest.shapes import Alive, Event, Heartbeat, Presence, Stats
 from roadwatch_hub.store.batches import dictionaries, insert_rows, update_rows
 from roadwatch_hub.store.database import upsert
 from roadwatch_hub.store.tables import heartbeats, unit_periods, units
+from roadwatch_hub.values import DAY
 
 Row = dict[str, Any]
 HEARD_STEP_SECONDS = 5  # `last_heard` moves in such steps, so that a busy unit's row is not written for each alert
@@ -37,7 +38,7 @@ class UnitStates:
         is_live = message.source == "live"
         at = min(event.timestamp, message.received) if isinstance(event, Event) and not is_live else message.received
         row = self.rows.get(message.unit) or self._add(message.unit, at)
-        if isinstance(event, Heartbeat) and _is_stale(row, event, is_live):
+        if isinstance(event, Heartbeat) and _is_stale(row, event, message):
             return
         if isinstance(event, Presence) and event.presence.state != "online":
             row["presence"] = event.presence.state
@@ -130,10 +131,12 @@ def notice_silence(hub: Hub) -> None:
             states.save()
 
 
-def _is_stale(row: Row, heartbeat: Heartbeat, is_live: bool) -> bool:
+def _is_stale(row: Row, heartbeat: Heartbeat, message: Message) -> bool:
+    if message.source == "file" and heartbeat.timestamp > message.received + DAY:
+        return True  # or every later file would seem older
     if row["heartbeat_at"] is None or heartbeat.timestamp > row["heartbeat_at"]:
         return False
-    if not is_live:
+    if message.source != "live":
         return True
     # A live one with an earlier time is from a clock that went back, unless its uptime went back just as far.
     earlier = row["heartbeat_at"] - heartbeat.timestamp
