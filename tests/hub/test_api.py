@@ -66,6 +66,12 @@ def test_bad_requests_are_refused_in_one_line(rig):
         assert client.post("/api/mutes", content=body, headers={"Content-Type": "application/json"}).status_code == 422
 
 
+def test_json_that_is_not_called_json_is_told_so(rig):
+    for headers in ({}, {"Content-Type": "application/x-www-form-urlencoded"}):
+        answer = rig.api().post("/api/score", content=b'{"rows": []}', headers=headers)
+        assert "Content-Type: application/json" in answer.json()["detail"]
+
+
 def test_the_docs_page_has_every_route_and_loads_nothing_from_outside(rig):
     client = rig.browser("viewer")
     page, described = client.get("/docs").text, client.get("/openapi.json").json()

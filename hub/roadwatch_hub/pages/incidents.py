@@ -42,13 +42,15 @@ def inbox(request: Request, hub: TheHub, _: Viewer, period: str = "") -> Respons
         raise RequestError("choose a period from the list")
     wanted = wanted_by(request, IncidentFilter, **defaults)
     chosen_bar = {period: f"From {words.utc(wanted.since or 0, '%-d %b, %H:%M UTC')}"} if "until" in defaults else {}
-    bars = timeline(hub, wanted)
+    found, bars = list_incidents(hub, wanted), timeline(hub, wanted)
+    if found.items and not period and not any(bar.count for bar in bars):  # all are old, as from an imported file
+        bars = timeline(hub, wanted.model_copy(update={"until": found.items[0].first_seen + 1}))
     width = round(bars[0].end - bars[0].start) if bars else DAY
     return page(
         request,
         "inbox",
         wanted=wanted,
-        incidents=list_incidents(hub, wanted),
+        incidents=found,
         bars=bars,
         bar_length=BAR_LENGTHS.get(width) or words.span(width),
         classes=list_classes(hub)[:MAX_CHOICES],

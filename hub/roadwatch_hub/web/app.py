@@ -48,6 +48,13 @@ def _refuse_value(request: Request, _error: Exception) -> Response:
 def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return refusal(request, error.status_code, error.detail)
+    if isinstance(error, RequestValidationError) and any(map(_is_unread_json, error.errors())):
+        return refusal(request, 422, "send JSON, with the header `Content-Type: application/json`")
     if isinstance(error, RequestValidationError | ValidationError):
         return refusal(request, 422, first_fault(error.errors()))
     return refusal(request, getattr(error, "status", 400), str(error))
+
+
+def _is_unread_json(fault: dict[str, object]) -> bool:
+    """As `curl -d` sends it."""
+    return fault["type"] == "model_attributes_type" and isinstance(fault["input"], bytes)

@@ -235,3 +235,8 @@ def test_a_bad_address_gets_a_page_that_says_why(rig):
     ):
         page = browser.get(path)
         assert (page.status_code, reason in page.text) == (status, True), path
+
+
+def test_an_inbox_of_old_incidents_has_a_timeline_of_their_time(rig):
+    rig.send("rsu-1", alert(at=1_278_275_056), source="file")
+    assert "1 incident from 4 Jul, 00:00 UTC" in rig.browser().get("/incidents").text
