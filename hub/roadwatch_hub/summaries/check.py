@@ -1,4 +1,4 @@
-"""Finds what a model's draft names that its facts do not: an address, a number, a class or an outcome."""
+"""Finds what a model's draft names that its facts do not: an address, a number, a class, an outcome or a deed."""
 
 import re
 from collections.abc import Iterator
@@ -15,8 +15,13 @@ _OTHER_ATTACKS = (
 )  # fmt: skip
 _OTHER_NAMES = {"brute force": "dictionary attack", "password guessing": "dictionary attack"}
 # A unit only watches, and cannot tell how an attack turned out. A model likes to say.
-_OUTCOMES = ("block", "compromise", "disconnect", "mitigate", "prevent", "succeed", "successful", "terminate")
-_NAMED = {name: name for name in (*map(str.lower, MEANINGS), *_OTHER_ATTACKS, *_OUTCOMES)} | _OTHER_NAMES
+_OUTCOMES = (
+    "able to", "block", "compromise", "disconnect", "exploit", "found", "gain", "guessed", "infect", "mitigate",
+    "prevent", "stole", "succeed", "successful", "terminate",
+)  # fmt: skip
+_WATCHING = ("detected", "identified", "noted", "noticed", "observed", "recorded", "reported")
+_DEED = r"\b(?:{unit})(?:,? (?:also|had|has|not|now|then|which|yet))* (\w+ed|began|made|sent|took)\b"
+_NAMED = {name: name for name in (*map(str.lower, MEANINGS), *_OTHER_ATTACKS, *_OUTCOMES, "each")} | _OTHER_NAMES
 
 # "One" is left out, since it is mostly no number: "one of them", "no one".
 _NUMBER_WORDS = (
@@ -40,7 +45,14 @@ _HOST_NAME = re.compile(r"\w\.[a-z]{2}")
 def unsupported(draft: str, facts: str) -> list[str]:
     """A number that comes with a measure, as in "36 flows" or "port 22", must have the same one in the facts."""
     known = set(_claims(facts))
-    return list(dict.fromkeys(claim for claim in _claims(draft) if claim not in known))
+    return list(dict.fromkeys([*(claim for claim in _claims(draft) if claim not in known), *_deeds(draft, facts)]))
+
+
+def _deeds(draft: str, facts: str) -> list[str]:
+    """A model confuses the unit with the attacker, or has it fight back."""
+    names = ["unit", *map(re.escape, re.findall(r"the unit (\S+)", facts.lower()))]
+    verbs = re.findall(_DEED.format(unit="|".join(names)), draft.lower())
+    return [f"the unit {verb}" for verb in verbs if verb not in _WATCHING]
 
 
 def _claims(text: str) -> Iterator[str]:

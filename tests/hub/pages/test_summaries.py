@@ -14,6 +14,7 @@ from support.hub import alert
 
 FACTS = """198.51.100.66 and 2001:db8::1 tried 1,024 ports on 192.0.2.0/24 at rsu-17, in 2.50 s and 3 rounds.
 Class: Port Scan. TCP port 22 answered. MAC: ab:cd:ef:ab:cd:ef. Confidence 99%. Size: 36 flows. Rate: 9 packets/s
+The unit rsu-17 saw it.
 Ports tried: 80
 Ports that answered: 80"""
 
@@ -85,6 +86,7 @@ def test_the_plain_summary_says_who_did_what(rig, fields, start):
     [
         "198.51.100.66 scanned 1024 ports of 192.0.2.0/24, in 2.5 seconds: 9 packets a second.",
         "One of them (2001:DB8::1) came three times to RSU-17. Port 22 is open, i.e. it answered.",
+        "The unit rsu-17 has not yet reported its end, and the unit also detected that port 22 answered.",
         "This port scanning has 99 percent confidence; the MAC is AB:CD:EF:AB:CD:EF.",
     ],
 )
@@ -115,6 +117,10 @@ def test_a_draft_that_keeps_to_the_facts_passes(draft):
         ("It may be a DDoS.", "ddos"),
         ("The unit blocked it.", "block"),
         ("It logged in successfully.", "successful"),
+        ("The attacker was able to use the account.", "able to"),
+        ("The sources each sent 9 packets/s.", "each"),
+        ("The unit rsu-17 tried 1,024 ports.", "the unit tried"),
+        ("The unit has now ended the scan.", "the unit ended"),
     ],
 )
 def test_what_is_not_in_the_facts_is_found(draft, invented):
