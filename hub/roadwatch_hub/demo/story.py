@@ -7,6 +7,7 @@ from roadwatch.models.bundle import DEFAULT_BUNDLE
 from roadwatch_hub.accounts import users
 from roadwatch_hub.demo.town import SITES
 from roadwatch_hub.demo.units import SimulatedUnits
+from roadwatch_hub.evidence.fetching import send_requests
 from roadwatch_hub.fleet import judging, mutes
 from roadwatch_hub.fleet.incidents import list_incidents
 from roadwatch_hub.fleet.models import IncidentFilter, NewMute, UnitChange, Verdict
@@ -51,14 +52,14 @@ class Story:
 
     def _earlier_weeks(self) -> None:
         self._incident(29, "ring-04", "cabinet-guessing", "real", "Blocked at the firewall. No login succeeded.")
-        self._incident(26, "airport-02", "fleet-polling", "false", "This is the airport's own management server.")
+        self._incident(26, "airport-02", "cabinet-polling", "false", "This is the airport's own management server.")
         self._outage(24, "ring-11", hours=9)
         self._incident(21, "main-03", "v2x-flood", "real", "A lorry with a faulty radio. Its owner has been told.")
         self._go_to(days=19)
         self._fleet.leave("bus-105", in_good_order=True)
         self._roll_out_bundle()
         self._incident(15, "ring-09", "cabinet-flood", "real", "The carrier filtered it after ten minutes.")
-        self._incident(12, "airport-02", "fleet-polling", "false", "The management server again.")
+        self._incident(12, "airport-02", "cabinet-polling", "false", "The management server again.")
         self._outage(10, "airport-05", hours=30)
         self._incident(8, "ring-16", "v2x-sybil", "real", "Counts from this junction were left out for the day.")
 
@@ -72,7 +73,7 @@ class Story:
             self._hub, OPERATOR, NewMute(group="Airport link", class_name="Ping Sweep", hours=720, reason=reason)
         )
         self._go_to(days=2.9)
-        self._fleet.see("airport-02", "fleet-polling")
+        self._fleet.see("airport-02", "cabinet-polling")
         self._incident(1.1, "main-05", "cabinet-flood", "real", "It stopped by itself.")
 
     def _today(self) -> None:
@@ -118,6 +119,8 @@ class Story:
         judging.acknowledge(self._hub, OPERATOR, [self._latest()])
         self._wait(HOUR)
         judging.close(self._hub, OPERATOR, [self._latest()], verdict, comment)
+        send_requests(self._hub)
+        self._fleet.answer()
 
     def _outage(self, days: float, unit: str, hours: float) -> None:
         self._go_to(days=days)

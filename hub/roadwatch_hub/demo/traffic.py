@@ -15,7 +15,7 @@ from roadwatch.models.bundle import load_bundle
 LEARNT_FROM = ("cabinet-days", "cabinet-laptop")
 SCENES = (
     *("cabinet-quiet", "cabinet-scan", "cabinet-thin-scan", "cabinet-guessing", "cabinet-flood", *LEARNT_FROM),
-    *("fleet-polling", "one-way-route", "v2x-flood", "v2x-sybil"),
+    *("cabinet-polling", "one-way-route", "v2x-flood", "v2x-sybil"),
 )
 TAKES = 2  # of each scene, so that units differ a little
 

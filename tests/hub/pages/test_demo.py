@@ -68,6 +68,9 @@ def test_the_demo_shows_everything_and_goes_on_after_a_restart(tmp_path):
     assert list(fleet.messages) == ["taken"]
     assert {one.status for one in incidents} == {"new", "acknowledged", "muted", "real", "false"}
     assert {"New Device", "ARP Spoofing", "Port Scan"} <= {one.class_name for one in incidents}
+    assert {one.attacker for one in incidents if one.class_name == "Ping Sweep"} == {"198.51.100.10"}  # as declared
+    false = [one.id for one in incidents if one.status == "false"]
+    assert [fetching.get_evidence(first, one).state for one in false] == ["fetched"] * 2
     campaigns = list_campaigns(first, CampaignFilter(active=True)).items
     assert sorted((one.unit_count, one.incident_count) for one in campaigns) == [(6, 6), (15, 0)]
     assert [one.state for one in list_rollouts(first, Paging()).items] == ["trial", "rolled back", "done"]

@@ -8,6 +8,7 @@ from roadwatch_train.simulate.protocols.applications import look_up
 from roadwatch_train.simulate.protocols.neighbours import arp, resolve
 from roadwatch_train.simulate.protocols.udp import udp, udp_query
 from roadwatch_train.simulate.rng import Rng
+from roadwatch_train.simulate.roadside.backhaul import Site
 from roadwatch_train.simulate.scenes import scene
 from roadwatch_train.simulate.scenes.demo import Cabinet
 
@@ -40,6 +41,14 @@ def cabinet_guessing(net: Network, rng: Rng) -> None:
 @scene(ipv4_only=True, trained_on=False)
 def cabinet_flood(net: Network, rng: Rng) -> None:
     _cabinet(net).at_work().flood()
+
+
+@scene(ipv4_only=True, trained_on=False)
+def cabinet_polling(net: Network, rng: Rng) -> None:
+    """As `fleet-polling`, with the centre for its manager."""
+    site = Site(net)
+    site.manager = _cabinet(net).centre
+    site.fleet_polling(300)(0, 1200)
 
 
 @scene(ipv4_only=True, trained_on=False)
