@@ -13,6 +13,7 @@ from roadwatch.events import Alert, Details, StatsEvent, stats_event
 from roadwatch.evidence.facts import Findings
 from roadwatch.models.bundle import load_bundle
 from roadwatch.outputs.marked_alert import marked_alert
+from roadwatch.service.incidents.history import History
 from roadwatch.service.steady_clock import SteadyClock
 from support.made_up_evidence import row, scored
 from support.traffic import CLIENT, SERVER, arp, in_order, spoofed_syns, tcp, udp
@@ -49,6 +50,8 @@ def test_events_have_the_fields_of_the_schema_and_no_others():
     Findings(0, {}, "eth0", [7], 0).add_to(alerts[0])
     sweeps = [(1000 * turn + host / 10, f"10.0.0.{host}") for turn in range(3) for host in range(40)]
     alerts += scored([row(seconds, "Ping Sweep", dst=host) for seconds, host in sweeps])
+    (history := History(None)).note(alerts[0])
+    alerts += history.left_open()
     assert [alert for alert in alerts if not fits(alert, Alert)] == []
     assert set().union(*alerts) == get_type_hints(Alert).keys()
     assert set().union(*(alert["roadwatch"] for alert in alerts)) >= get_type_hints(Details).keys() - {"sources"}
