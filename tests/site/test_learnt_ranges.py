@@ -157,6 +157,21 @@ def test_a_recognised_attack_is_never_learnt():
     assert (ranges.limits.highs / 1.01 <= run(ordinary(50))[1].limits.highs).all()
 
 
+def test_what_a_scan_leaves_in_its_senders_windows_is_neither_learnt_nor_an_anomaly():
+    def scanning(hours, *starts):
+        scans = [
+            tcp(start * HOUR + port / 100, DEVICE, 50000, "192.0.2.66", port, "S", window=1024)
+            for start in starts
+            for port in range(1, 1000)
+        ]
+        return in_order(ordinary(hours), as_array(scans))
+
+    found, ranges = run(scanning(51, 3, 3.52, 49, 49.52, 50.04))
+    assert {name for name, _ in found} == {"Port Scan"}
+    column = BASELINE_FEATURES.index("source_dead_ports_long")
+    assert ranges.limits.highs[:, column].max() < 100
+
+
 def test_a_restart_loses_nothing_and_a_kill_only_the_held_minutes():
     packets = ordinary(50)
     first, rest = np.split(packets, [np.searchsorted(packets["time"], at(30))])

@@ -34,7 +34,8 @@ def hosts_of(incident):
         parties += [(ATTACKING_MAC, (0, subject.mac)), (VICTIM, subject.src)]
     elif incident.family.party is Party.SOURCE or incident.summary.attacker == subject.src:
         parties.append((ATTACKER, subject.src))
-    until = subject.time + round(incident.latest.bundle.manifest.rules.long_window * SECOND)
+    # A window is two buckets, so the longest holds something of an attack for up to twice its length.
+    until = subject.time + round(2 * incident.latest.bundle.manifest.rules.long_window * SECOND)
     return [(subject.time, until, host_key(role, subject.tenant, Address(host[0], host[1]))) for role, host in parties]
 
 
