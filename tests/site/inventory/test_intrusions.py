@@ -163,6 +163,19 @@ def test_a_silent_controller_is_reported_until_it_is_back():
     assert closing["roadwatch"]["state"] == "close"
 
 
+@pytest.mark.parametrize(("gap", "others_gap"), [(10.3, 120), (15, 40), (19, 300), (60, 100)])
+def test_a_silent_controller_is_reported_in_time_on_a_quiet_link(gap, others_gap):
+    def traffic(start, end, silent_from):
+        reports = datagrams(CONTROLLER, UNIT, (6053, 6053), np.arange(start, silent_from, gap))
+        return on_link([*reports, *session(UNIT, BROKER, 8883, np.arange(start + 1, end, others_gap))])
+
+    state = learnt_from(traffic(0, LEARNT, LEARNT))
+    for stop in range(600, 600 + others_gap, others_gap // 8):
+        [(name, seconds)] = openings(play(started(state), traffic(LEARNT, LEARNT + 1800, LEARNT + stop)))
+        assert name == "Device Silent"
+        assert seconds - stop <= max(MINUTE, 3 * gap)
+
+
 def test_an_outage_of_the_whole_link_is_no_silent_device_unless_one_stays_away():
     packets, is_within, is_its = silent_between(AT, AT + 900)
     assert not judged(packets[~is_within])
@@ -214,6 +227,8 @@ def test_lasting_change_is_taken_in_but_not_a_rival_server_or_an_attacker():
     states = {one["mac"][-2:]: one["state"] for one in detector.site.listing()["devices"]}
     assert states == {"01": "known", "02": "known", "03": "new", "99": "known", "66": "new"}
     assert (UNIT, STRANGER, "tcp/443", "known") in connections(detector)
+    closing = [alert["roadwatch"] for alert in alerts if alert["roadwatch"]["state"] == "close"]
+    assert ["now taken as part of the site" in one["reasons"][0]["text"] for one in closing] == [True, True]
 
 
 def test_an_attackers_connection_is_not_learnt_even_while_the_site_is():
@@ -229,6 +244,23 @@ def test_a_device_that_attacks_hours_after_it_joined_is_taken_out_again():
     [alert] = play(started(learnt_from(on_link([*ordinary(0, LEARNT), *visit]))), later(A_LAPTOP, seconds=900))
     assert (alert["roadwatch"]["class"], alert["src_ip"]) == ("New Device", LAPTOP)
     assert "recognised attack" in alert["roadwatch"]["reasons"][1]["text"]
+
+
+def test_a_newcomer_that_attacks_just_before_a_stop_is_not_learnt():
+    stop, detector = 5 * HOUR + 200, started()
+    play(detector, on_link([*ordinary(0, stop), *hello(LAPTOP, [stop - 60, stop - 59]), *scan(LAPTOP, stop - 30)]))
+    detector.finish()
+    detector = started(detector.site.saved())
+    alerts = play(detector, on_link([*ordinary(stop, AT + 60), *hello(LAPTOP, np.arange(stop, AT, 600))]))
+    assert [(alert["roadwatch"]["class"], alert["src_ip"]) for alert in alerts[:1]] == [("New Device", LAPTOP)]
+
+
+def test_traffic_from_before_what_was_learnt_gets_a_warning(caplog):
+    judged(later(seconds=60))
+    assert not caplog.messages
+    judged(on_link(ordinary(HOUR, HOUR + 60)))
+    [warning] = caplog.messages
+    assert "before the end of what the site has learnt" in warning
 
 
 def test_a_link_that_has_shown_only_an_attacker_has_no_new_device():

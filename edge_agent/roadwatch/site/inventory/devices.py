@@ -131,7 +131,7 @@ class Devices:
             elif device.has_lasted and self._may_stay(mac, device):
                 self.entries.take_in(mac)
                 device.judged_from = age + LEARNING
-                context.findings.close(NEW_DEVICE, mac)
+                context.findings.take_in(NEW_DEVICE, mac)
 
     def _is_using(self, owner: Device, address: Address, rival: Device) -> bool:
         """A lease passes from one known device to another once the first has moved on, or gone."""

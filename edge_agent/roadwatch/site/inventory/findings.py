@@ -103,6 +103,13 @@ class Findings:
             if len(self._closed) > MAX_REMEMBERED:
                 del self._closed[next(iter(self._closed))]
 
+    def take_in(self, class_name: str, key: Hashable) -> None:
+        """Closes its incident, and says why, or it would seem to have ended."""
+        if one := self._open.get((class_name, key)):
+            learnt = reason("learnt", "it has lasted for days, so it is now taken as part of the site")
+            one.finding = one.finding._replace(reasons=[learnt, *one.finding.reasons[:2]])
+            self.close(class_name, key)
+
     def close_all(self) -> None:
         for class_name, key in list(self._open):
             self.close(class_name, key)

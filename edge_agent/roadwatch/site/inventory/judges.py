@@ -1,7 +1,9 @@
 """Joins the listener to the judges of devices, servers, silences and connections, and keeps their timetable."""
 
+import logging
 from collections.abc import Callable
 
+from roadwatch.base.text import duration_text
 from roadwatch.decode.packet import SECOND
 from roadwatch.meter.batch import Subject
 from roadwatch.site.inventory.clock import HOUR, MINUTE, SiteClock
@@ -16,6 +18,8 @@ from roadwatch.site.inventory.silences import Silences
 
 TEND_EVERY = 5 * MINUTE
 UNBROKEN = 20  # seconds between two captures
+
+log = logging.getLogger(__name__)
 
 
 class Judges:
@@ -41,12 +45,23 @@ class Judges:
             self._begin(now, offset)
         self.listener.due = clock.next_timer
 
+    def mark_attackers(self) -> None:
+        self.context.attacked.advance(self._clock.now)
+        if self.attacked_until >= self._clock.now - TEND_EVERY * SECOND:
+            for judge in (self.devices, self.servers, self.connections):
+                judge.mark_attackers()
+
     def _begin(self, now: int, offset: int) -> None:
         clock = self._clock
         clock.move_to(now, offset)
         if clock.age:
             clock.start_ageing()
         gap = -1 if self.resumes_from is None else now - offset - self.resumes_from
+        if gap < -UNBROKEN * SECOND:
+            log.warning(
+                "this traffic begins %s before the end of what the site has learnt; it is learnt as if it came later",
+                duration_text(-gap / SECOND),
+            )
         clock.add_silence(gap)
         self._hour = clock.age // HOUR
         self.silences.begin(is_unbroken=0 <= gap < UNBROKEN * SECOND)
@@ -69,10 +84,8 @@ class Judges:
 
     def _tend(self) -> None:
         age, judges = self._clock.age, (self.devices, self.servers, self.connections)
-        self.context.attacked.advance(self._clock.now)
+        self.mark_attackers()
         for judge in judges:
-            if self.attacked_until >= self._clock.now - TEND_EVERY * SECOND:
-                judge.mark_attackers()
             if judge.entries.unknown:
                 judge.tend()
         self.context.findings.tend()

@@ -47,7 +47,7 @@ class Servers:
             is_dismissed = context.findings.is_dismissed(ROGUE_SERVER, NO_ROW._replace(mac=server[0]))
             if entry.state is State.ARRIVING or (entry.has_lasted and (is_successor or is_dismissed)):
                 self.entries.take_in(server)
-                context.findings.close(ROGUE_SERVER, server)
+                context.findings.take_in(ROGUE_SERVER, server)
 
     def _rightful(self, role: int) -> list[int]:
         return [mac for (mac, its), entry in self.entries.all.items() if its == role and entry.state is State.KNOWN]

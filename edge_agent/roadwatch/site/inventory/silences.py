@@ -16,10 +16,9 @@ from roadwatch.site.inventory.findings import NO_ROW, Finding, reason
 MAX_TALKERS = 64
 KEPT_HOURS, NEEDED_HOURS = 7 * 24, 36
 LONGEST_USUAL_GAP = 10 * MINUTE
-FAST_GAP = 10
 GAPS, LEAST_WAIT = 2.5, 50  # it is silent after so many usual gaps, and so many seconds
 BOOTING = 5 * MINUTE  # after a start, or an outage of the whole link, the devices may be starting too
-LOOK_AGAIN = 15  # seconds
+LOOK_AGAIN, AWAIT_WITNESS = 15, 3  # seconds
 
 
 @dataclass(slots=True)
@@ -97,20 +96,23 @@ class Silences:
             talker.is_link_out = False
             return left / SECOND
         has_witness = listener.link_heard > since + (usual_gap + 1) * SECOND
-        if not (has_witness or (heard and self._needs_no_witness(mac, talker, usual_gap))):
-            talker.is_link_out = True
-        elif talker.is_link_out:
+        witness_gap = self._shortest_other_gap(mac)
+        # A fast talker may be all that a quiet link carries. Slower ones would be reported for every outage.
+        is_the_only_fast_one = wait_for(usual_gap) == LEAST_WAIT and not 0 < witness_gap < LEAST_WAIT
+        needs_no_witness = heard and is_the_only_fast_one and max(talker.gaps) <= LEAST_WAIT
+        if not (has_witness or needs_no_witness):
+            talker.is_link_out |= now - listener.link_heard > (witness_gap + 1) * SECOND
+            return LOOK_AGAIN if talker.is_link_out else AWAIT_WITNESS
+        if talker.is_link_out:
             talker.is_link_out, talker.spare_until = False, now + min(now - since, BOOTING * SECOND)
         elif self._context.clock.is_judging:
             self._report(mac, heard, usual_gap, len(talker.gaps))
         return LOOK_AGAIN
 
-    def _needs_no_witness(self, mac: int, talker: Talker, usual_gap: float) -> bool:
-        """A fast talker may be all that a quiet link carries. If others have stopped with it, the link is out."""
-        if usual_gap > FAST_GAP or max(talker.gaps) > LEAST_WAIT:
-            return False
-        others = (one.usual_gap for other, one in self.talkers.items() if other != mac)
-        return not any(gap and gap < LEAST_WAIT for gap in others)
+    def _shortest_other_gap(self, mac: int) -> float:
+        """Of the other steady talkers, or 0 if there is none. A link that is silent for longer is out."""
+        others = (one.usual_gap for other, one in self.talkers.items() if other != mac and other not in self.silent)
+        return min(filter(None, others), default=0)
 
     def _report(self, mac: int, heard: int, usual_gap: float, hours: int) -> None:
         context, device = self._context, self._devices.entries.all.get(mac)

@@ -66,6 +66,8 @@ class Inventory(EvidenceSource):
 
     def finish(self, now: int) -> None:
         self.advance(now)
+        if self._judges:  # the next run will not know of this one's last attacks
+            self._judges.mark_attackers()
         self._findings.close_all()
 
     def reasons(self, incident: Incident) -> list[Reason]:

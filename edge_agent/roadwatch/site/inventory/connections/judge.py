@@ -87,7 +87,7 @@ class Connections:
             may_stay = connection.has_lasted and (is_dismissed or not connection.is_hostile)
             if connection.state is State.ARRIVING or may_stay:
                 self.entries.take_in(route)
-                context.findings.close(NEW_CONNECTION, route)
+                context.findings.take_in(NEW_CONNECTION, route)
                 self._open_sets_of(route)
                 if (taken := taken + 1) == TAKEN_AT_ONCE:
                     break
