@@ -42,7 +42,8 @@ def _require_sound(improvement: Json) -> None:
         looser = "" if improvement["target_per_day"] is None else ", or allow more false alarms"
         raise CheckError(
             f"no run was written, since too many known attacks would be lost ({lost}). If a capture labelled Benign "
-            f"holds an attack, label it; if it holds your own scanner, leave it out and declare that as expected{looser}"
+            "holds an attack, label it; if it holds your own scanner, leave it out and declare that as expected"
+            f"{looser}"
         )
     for name in improvement["new_classes"]:
         if not improvement["own"]["after"]["classes"][name]["named"]:
