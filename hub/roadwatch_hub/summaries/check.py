@@ -19,8 +19,9 @@ _OUTCOMES = (
     "able to", "block", "compromise", "disconnect", "exploit", "found", "gain", "guessed", "infect", "mitigate",
     "prevent", "stole", "succeed", "successful", "terminate",
 )  # fmt: skip
-_WATCHING = ("detected", "identified", "noted", "noticed", "observed", "recorded", "reported")
-_DEED = r"\b(?:{unit})(?:,? (?:also|had|has|not|now|then|which|yet))* (\w+ed|began|made|sent|took)\b"
+_NO_DEEDS = ("answered", "detected", "identified", "noticed", "observed", "received", "recorded", "reported")
+_VICTIM = re.compile(r"\b(?:flooded|of|on|to) ([0-9a-f]*[.:][0-9a-f.:/]*[0-9a-f])")
+_DEED = r"\b(?:{who})(?: (?:also|had|has|not|now|then|yet))* (\w+ed|began|made|sent|took)\b"
 _NAMED = {name: name for name in (*map(str.lower, MEANINGS), *_OTHER_ATTACKS, *_OUTCOMES, "each")} | _OTHER_NAMES
 
 # "One" is left out, since it is mostly no number: "one of them", "no one".
@@ -49,10 +50,16 @@ def unsupported(draft: str, facts: str) -> list[str]:
 
 
 def _deeds(draft: str, facts: str) -> list[str]:
-    """A model confuses the unit with the attacker, or has it fight back."""
-    names = ["unit", *map(re.escape, re.findall(r"the unit (\S+)", facts.lower()))]
-    verbs = re.findall(_DEED.format(unit="|".join(names)), draft.lower())
-    return [f"the unit {verb}" for verb in verbs if verb not in _WATCHING]
+    """A model confuses the unit or the victim with the attacker, or has the unit fight back."""
+    draft, facts = draft.lower(), facts.lower()
+    idle = {"the unit": ["unit", *re.findall(r"the unit (\S+)", facts)], "the victim": _VICTIM.findall(facts)}
+    return [
+        f"{who} {verb}"
+        for who, names in idle.items()
+        for name in names
+        for verb in re.findall(_DEED.format(who=re.escape(name)), draft)
+        if verb not in _NO_DEEDS
+    ]
 
 
 def _claims(text: str) -> Iterator[str]:

@@ -121,6 +121,7 @@ def test_a_draft_that_keeps_to_the_facts_passes(draft):
         ("The sources each sent 9 packets/s.", "each"),
         ("The unit rsu-17 tried 1,024 ports.", "the unit tried"),
         ("The unit has now ended the scan.", "the unit ended"),
+        ("192.0.2.0/24 sent 9 packets/s.", "the victim sent"),
     ],
 )
 def test_what_is_not_in_the_facts_is_found(draft, invented):
