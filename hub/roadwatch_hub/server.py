@@ -13,6 +13,7 @@ import uvicorn
 from roadwatch.errors import InputError
 from roadwatch_hub.hub import Hub, Task
 from roadwatch_hub.ingest.broker import BrokerSession
+from roadwatch_hub.ingest.states import note_absence
 from roadwatch_hub.settings import Web
 from roadwatch_hub.web.app import create_app
 
@@ -64,6 +65,7 @@ def working(hub: Hub) -> Iterator[None]:
     stopping = threading.Event()
     session = BrokerSession(hub) if hub.settings.mqtt.server else None
     if session:
+        note_absence(hub)
         hub.broker = session
         session.start()
     for task in (task for feature in hub.features for task in feature.tasks):

@@ -14,6 +14,7 @@ from roadwatch_hub.fleet.models import IncidentFilter
 from roadwatch_hub.hub import Feature
 from roadwatch_hub.server import working
 from roadwatch_hub.settings import Broker
+from roadwatch_hub.values import Paging
 from support.hub import Rig, alert
 from support.hub_servers import mosquitto, publish
 from support.lab import find_program, wait_for
@@ -74,3 +75,12 @@ def test_nothing_that_the_broker_passes_on_holds_up_the_next_message(tmp_path):
 def test_a_refused_login_is_told(tmp_path):
     with mosquitto(tmp_path, "allow_anonymous false") as broker, working(hub := hub_at(tmp_path, broker)):
         wait_for(lambda: "it refused the connection: Not authorized" in hub.broker_problem, 10)
+
+
+def test_a_start_marks_the_time_that_the_hub_was_away(tmp_path):
+    with mosquitto(tmp_path) as broker:
+        Rig(tmp_path / "hub").send("rsu-1", alert())
+        hub = hub_at(tmp_path, broker)
+        hub.listening_since += 5000
+        with working(hub):
+            assert "unknown" in [one.state for one in units.unit_history(hub, "rsu-1", Paging()).items]

@@ -54,7 +54,7 @@ def test_what_the_broker_kept_does_not_revive_a_unit(rig):
 
 def test_no_unit_is_silent_for_the_time_that_the_hub_was_away(rig):
     rig.send("rsu-1", heartbeat())
-    rig.hub.listening_since = rig.now = START + 5000
+    rig.restart_at(START + 5000)
     rig.wait(280)
     assert state(rig) == "healthy"
     rig.wait(10)
@@ -64,7 +64,7 @@ def test_no_unit_is_silent_for_the_time_that_the_hub_was_away(rig):
 def test_a_short_restart_of_the_hub_leaves_no_mark_and_a_long_one_leaves_one(rig):
     rig.send("rsu-1", heartbeat())
     for back in (100, 5000):
-        rig.hub.listening_since = rig.now = START + back
+        rig.restart_at(START + back)
         for _ in range(2):
             rig.send("rsu-1", heartbeat(rig.now))
     assert history(rig) == [(0, 385, "healthy"), (385, 5000, "unknown"), (5000, None, "healthy")]
@@ -87,6 +87,14 @@ def test_a_late_heartbeat_is_dropped_but_one_from_a_clock_set_back_is_not(rig):
     assert state(rig) == "healthy"
     rig.send("rsu-1", heartbeat(START - 9000, ["new"], uptime=660))
     assert state(rig) == "unhealthy"
+
+
+def test_an_old_file_fills_a_history_while_the_hub_runs(rig):
+    rig.restart_at(START + 50_000)
+    for seconds in (0, 1000):
+        rig.send("rsu-1", heartbeat(START + seconds, uptime=0), source="file")
+        rig.wait(300)
+    assert history(rig) == [(0, 285, "healthy"), (285, 1000, "silent"), (1000, 1285, "healthy"), (1285, None, "silent")]
 
 
 def test_a_files_heartbeat_from_the_far_future_does_not_hide_the_later_ones(rig):

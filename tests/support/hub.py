@@ -9,6 +9,7 @@ from roadwatch_hub.accounts import tokens, users
 from roadwatch_hub.folder import open_hub
 from roadwatch_hub.hub import Message
 from roadwatch_hub.ingest.intake import Intake
+from roadwatch_hub.ingest.states import note_absence
 from roadwatch_hub.web import access
 from roadwatch_hub.web.app import create_app
 
@@ -83,6 +84,10 @@ class Rig:
         for feature in self.hub.features:
             for task in feature.tasks:
                 task.run(self.hub)
+
+    def restart_at(self, now):
+        self.hub.listening_since = self.now = now
+        note_absence(self.hub)
 
     def stranger(self):
         self._app = self._app or create_app(self.hub)

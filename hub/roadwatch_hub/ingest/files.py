@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 @dataclass
 class Tally:
     taken: Counter[str] = field(default_factory=Counter)  # by event type, whether new or not
+    units: set[str] = field(default_factory=set)
     foreign: int = 0  # other programs' events
     bad: int = 0
     new_alerts: int = 0
@@ -70,8 +71,7 @@ def import_files(hub: Hub, files: Sequence[Path]) -> Tally:
         with hub.write() as db:
             detail = f"{tally.new_alerts:,} new alerts, {tally.new_units:,} new units"
             audit.record(hub, db, audit.COMMAND_LINE, "import", f"{len(files):,} files", detail)
-    if not hub.settings.mqtt.server:  # otherwise only the running hub knows what it could have heard
-        notice_silence(hub)
+    notice_silence(hub, tally.units)  # of the others, only the running hub knows what it could have heard
     return tally
 
 
@@ -91,6 +91,7 @@ def _import_file(hub: Hub, intake: Intake, path: Path, tally: Tally) -> None:
                 skip(line, reasons[id(message)])
             else:
                 tally.taken[message.event_type] += 1
+                tally.units.add(message.unit)
         batch.clear()
 
     try:

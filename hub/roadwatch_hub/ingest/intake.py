@@ -99,7 +99,7 @@ class Intake:
 
     def _store(self, db: Connection, good: list[Parsed]) -> list[Skipped]:
         names = {message.unit for message, _ in good}
-        states = UnitStates(self._hub, db, names)
+        states = UnitStates(db, names)
         most, forgotten = len(names), set()
         if len(states.rows) < len(names):
             known = db.execute(select(func.count()).select_from(units)).scalar_one()

@@ -1,9 +1,9 @@
 """Follows each unit's state from its messages and from their absence, and keeps its history."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, Select, bindparam, select
 
 from roadwatch import wire
 from roadwatch_hub.hub import Hub, Message
@@ -23,15 +23,13 @@ PERIOD_COLUMNS = ("state", "version", "bundle")
 class UnitStates:
     """Holds some units' rows for the length of one transaction."""
 
-    def __init__(self, hub: Hub, db: Connection, names: Collection[str]) -> None:
+    def __init__(self, db: Connection, names: Collection[str]) -> None:
         self._db = db
         rows = dictionaries(db.execute(select(units).where(units.c.name.in_(names))))
         self._stored = {row["name"]: row for row in rows}
         self.rows: dict[str, Row] = {name: row.copy() for name, row in self._stored.items()}
         self._heartbeats: dict[str, str] = {}
         self._periods: dict[str, list[Row]] = {}
-        for row in self.rows.values() if hub.broker else ():
-            self._note_absence(row, hub.listening_since)
 
     def hear(self, message: Message, event: object) -> None:
         """`event` is what the message holds, if it is of the core's kinds."""
@@ -58,6 +56,11 @@ class UnitStates:
         if row["state"] != "off":
             self._enter(row, "silent", row["last_heard"] + row["silent_after"])
 
+    def mark_unknown(self, row: Row, until: float) -> None:
+        state = row["state"]
+        self._enter(row, "unknown", row["last_heard"] + row["silent_after"])
+        self._enter(row, state, until)
+
     def save(self) -> None:
         insert_rows(self._db, units, [row for name, row in self.rows.items() if name not in self._stored])
         update_rows(self._db, units, [(row, self.rows[name]) for name, row in self._stored.items()])
@@ -65,15 +68,9 @@ class UnitStates:
         if self._periods:
             present = (unit_periods.c.unit == bindparam("name")) & unit_periods.c.ended.is_(None)
             ends = [{"name": name, "ended": periods[0]["began"]} for name, periods in self._periods.items()]
+            self._db.execute(unit_periods.delete().where(present, unit_periods.c.began == bindparam("ended")), ends)
             self._db.execute(unit_periods.update().where(present), ends)
             self._db.execute(unit_periods.insert(), [one for periods in self._periods.values() for one in periods])
-
-    def _note_absence(self, row: Row, listening_since: float) -> None:
-        """While the hub was away, the unit may have been watching or dead."""
-        state, vouched_until = row["state"], max(row["last_heard"] + row["silent_after"], row["period_began"])
-        if state not in ("silent", "off") and vouched_until < listening_since:
-            self._enter(row, "unknown", vouched_until)
-            self._enter(row, state, listening_since)
 
     def _note_life(self, row: Row, message: Message, event: object, at: float) -> bool:
         """Returns whether the message shows that the unit is running."""
@@ -112,22 +109,34 @@ class UnitStates:
         periods.append(period | {name: row[name] for name in PERIOD_COLUMNS})
 
 
-def notice_silence(hub: Hub) -> None:
+def notice_silence(hub: Hub, among: Collection[str] | None = None) -> None:
     now = hub.now()
-    overdue = select(units.c.name).where(
-        units.c.state.not_in(("silent", "off")),
-        units.c.last_heard + units.c.silent_after < now,
-        # With no broker there is nothing to wait for.
-        units.c.silent_after < (now - hub.listening_since if hub.broker else now),
-    )
+    # With no broker there is nothing to wait for.
+    had_its_time = units.c.silent_after < (now - hub.listening_since if hub.broker else now)
+    _change_each(hub, _overdue(now).where(had_its_time), UnitStates.fall_silent, among)
+
+
+def note_absence(hub: Hub) -> None:
+    """At the hub's start. While it was away, a unit may have been watching or dead."""
+    back = hub.listening_since
+    _change_each(hub, _overdue(back), lambda states, row: states.mark_unknown(row, back))
+
+
+def _overdue(at: float) -> Select[Any]:
+    is_awake = units.c.state.not_in(("silent", "off"))
+    return select(units.c.name).where(is_awake, units.c.last_heard + units.c.silent_after < at)
+
+
+def _change_each(
+    hub: Hub, overdue: Select[Any], change: Callable[[UnitStates, Row], None], among: Collection[str] | None = None
+) -> None:
     with hub.read() as db:
-        names = db.scalars(overdue).all()
+        names = [name for name in db.scalars(overdue) if among is None or name in among]
     for start in range(0, len(names), 1000):
         with hub.write() as db:
-            still_overdue = db.scalars(overdue.where(units.c.name.in_(names[start : start + 1000]))).all()
-            states = UnitStates(hub, db, still_overdue)
+            states = UnitStates(db, db.scalars(overdue.where(units.c.name.in_(names[start : start + 1000]))).all())
             for row in states.rows.values():
-                states.fall_silent(row)
+                change(states, row)
             states.save()
 
 

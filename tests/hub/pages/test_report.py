@@ -63,7 +63,7 @@ def test_the_hubs_own_absence_is_not_counted_as_coverage(rig, monkeypatch):
     monkeypatch.setattr(recent, "WAIT_SECONDS", 60)
     rig.now = JUNE
     rig.send("a", heartbeat(JUNE, unit={"heartbeat_seconds": 1200}))
-    rig.hub.listening_since = rig.now = JULY - HOUR
+    rig.restart_at(JULY - HOUR)
     rig.send("a", presence("lost"), source="retained")
     rig.now = JULY
     fleet = monthly_report(rig.hub, "2026-06").fleet
