@@ -44,7 +44,7 @@ def check_graph(onnx: bytes, name: str) -> None:
     pending, seen = [("model", memoryview(onnx))], 0
     while pending:
         kind, message = pending.pop()
-        for number, value in _fields(message, kind):
+        for number, value in fields_of(message, kind):
             if (seen := seen + 1) > MOST_FIELDS:
                 raise InputError(f"{name} is more intricate than a bundle's graph may be")
             if what := _forbidden(kind, number, value):
@@ -62,7 +62,8 @@ def _forbidden(kind: str, number: int, value: int | memoryview) -> str | None:
     return _FORBIDDEN.get(kind, {}).get(number)
 
 
-def _fields(message: memoryview, kind: str) -> Iterator[tuple[int, int | memoryview]]:
+def fields_of(message: memoryview, kind: str = "") -> Iterator[tuple[int, int | memoryview]]:
+    """Of the kind "attribute", the plain values are passed over."""
     at = 0
     while at < len(message):
         if kind == "attribute" and (run := _PLAIN_RUN.match(message, at)) and run.end() > at:
