@@ -1,9 +1,12 @@
 """The Debian package's set-up, in an image. tests/distribution/test_debs.py installs the package for real."""
 
+import subprocess
+import sys
+
 import pytest
 
 from roadwatch.errors import InputError
-from roadwatch.install import installer, package
+from roadwatch.install import installer, package, places
 from roadwatch.install.paths import UNIT, Layout
 
 
@@ -27,7 +30,7 @@ def test_an_operators_own_unit_and_mask_are_kept(layout):
     package.configure(layout)
     assert layout.unit.read_text() == "[Service]\n"
     assert layout.units[1].is_symlink()
-    assert layout.config.read_bytes() == installer.SAMPLE_CONFIG.read_bytes()
+    assert layout.config.read_bytes() == places.SAMPLE_CONFIG.read_bytes()
 
 
 def test_install_and_uninstall_leave_the_packages_service_alone(layout):
@@ -39,3 +42,8 @@ def test_install_and_uninstall_leave_the_packages_service_alone(layout):
     with pytest.raises(InputError, match="apt purge roadwatch"):
         installer.uninstall(layout, purge=True)
     assert layout.config.exists()
+
+
+def test_it_does_not_load_onnxruntime():
+    script = "import sys, roadwatch.install.package; assert 'onnxruntime' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)

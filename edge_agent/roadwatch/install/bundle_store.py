@@ -14,13 +14,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadwatch.base.atomic import make_folder, sync_folder, write_durably
+from roadwatch.base.atomic import sync_folder, write_durably
 from roadwatch.base.signals import uninterrupted
 from roadwatch.decode.packet import KIND_IP, PACKET, UDP
 from roadwatch.detector import Detector
 from roadwatch.errors import CheckError, InputError
 from roadwatch.install.dates import Dates, dates_of
 from roadwatch.install.paths import SYSTEM, Layout
+from roadwatch.install.places import make_store
 from roadwatch.install.signatures import verify
 from roadwatch.meter.settings import MeterLimits
 from roadwatch.models.bundle import DEFAULT_BUNDLE, Bundle, parse_bundle, read_bundle
@@ -28,7 +29,6 @@ from roadwatch.models.bundle import DEFAULT_BUNDLE, Bundle, parse_bundle, read_b
 # In the order that they are tried. The outgoing one is what an unfinished update is replacing.
 CURRENT, OUTGOING, PREVIOUS = BUNDLE_NAMES = "current.bundle", "outgoing.bundle", "previous.bundle"
 NEWEST = "newest-dates"  # of the bundles that were ever installed, so that a rollback opens no door to older ones
-FOLDER_MODE = 0o711
 
 StoreState = dict[str, tuple[int | None, ...]]
 
@@ -111,12 +111,6 @@ def _working_bundle(content: bytes, name: str) -> Bundle:
     except Exception as error:  # whatever it is, it would stop the service at every start
         raise InputError(f"{name}: fails on a trial packet ({error})") from error
     return bundle
-
-
-def make_store(layout: Layout) -> None:
-    """Others may read its files but not open the folder, or they could take its lock and stall every change."""
-    make_folder(layout.bundles, FOLDER_MODE)
-    layout.bundles.chmod(FOLDER_MODE)
 
 
 @contextmanager

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from roadwatch.install.installer import make_places
 from roadwatch.install.paths import ENVIRONMENT, SYSTEM, Layout
+from roadwatch.install.places import make_places
 
 # How `roadwatch install` has always begun its units. The package's own, and so an operator's copies of them, do not.
 INSTALLED_MARK = "# Written by `roadwatch install`"
