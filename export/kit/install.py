@@ -54,7 +54,7 @@ def check_wheels() -> None:
 def wheel_for_this_machine() -> Path:
     # Raspberry Pi OS in 32 bits runs a 64-bit kernel, which calls itself aarch64.
     if sys.maxsize < 2**32:
-        refuse("this is a 32-bit system, and onnxruntime has no build for one; install a 64-bit OS")
+        refuse("this is a 32-bit system: use the armhf package on Debian 13, or install a 64-bit OS")
     if platform.machine() != "aarch64":
         refuse(f"this kit is for aarch64, and this machine is {platform.machine()}")
     by_python = {"3." + wheel.name.split("-")[2][3:]: wheel for wheel in WHEELS.glob("roadwatch-*.whl")}

@@ -1,7 +1,5 @@
 """The offline kit, under user-mode QEMU as a Cortex-A53. `make test-kit` builds it and runs these."""
 
-import csv
-import json
 import os
 import shlex
 import shutil
@@ -13,41 +11,13 @@ from typing import NamedTuple
 
 import pytest
 
-from support.shared_data import DATA, needs_shared
+from support.emulation import LOAD_THE_REST, REPLAY_EACH, assert_same_events, cpuinfo, real_captures
+from support.shared_data import needs_shared
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 KIT = CHECKOUT / f"dist/roadwatch-{version('roadwatch')}-aarch64.tar.gz"
-ROOTS = CHECKOUT / "build/kit"
+ROOTS = CHECKOUT / "build/roots"
 QEMU = shutil.which("qemu-aarch64-static")
-# onnxruntime would read the host's, and crash.
-CPUINFO = """processor\t: {}
-Features\t: fp asimd evtstrm crc32 cpuid
-CPU implementer\t: 0x41
-CPU architecture: 8
-CPU variant\t: 0x0
-CPU part\t: 0xd03
-CPU revision\t: 4
-
-"""
-# One process for all the captures, since imports are slow under emulation.
-REPLAY_EACH = """
-import sys
-from roadwatch.cli import main
-sys.exit(max(main(["replay", capture, "--format", "eve"]) for capture in sys.argv[1:]))
-"""
-# Replay loads neither the ring nor the libraries of outputs, filters and signatures.
-LOAD_THE_REST = """
-import roadwatch.capture.live.ring
-from roadwatch.outputs.destinations import metrics, mqtt, syslog
-from importlib.util import find_spec
-assert find_spec("scapy")
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-key = Ed25519PrivateKey.generate()
-key.public_key().verify(key.sign(b"bundle"), b"bundle")
-print("verified")
-"""
-ROUNDING = 0.0011  # scores and weights are written with three decimals
-
 pytestmark = [
     pytest.mark.skipif(not QEMU, reason="qemu-user-static is not installed"),
     pytest.mark.skipif(not KIT.exists(), reason="there is no kit: run `make kit`"),
@@ -73,9 +43,9 @@ def output_of(*command):
 
 def emulated_python(python):
     """A program that starts Debian's arm64 Python, also through a link and from an emulated process."""
-    root = ROOTS / python
+    root = ROOTS / f"arm64-{python}"
     (root / "proc").mkdir(exist_ok=True)
-    (root / "proc/cpuinfo").write_text("".join(map(CPUINFO.format, range(os.cpu_count()))))
+    (root / "proc/cpuinfo").write_text(cpuinfo("arm64"))
     if not os.path.lexists(root / "lib"):
         (root / "lib").symlink_to("usr/lib")
     assert not (root / f"usr/lib/python{python}/ensurepip/__init__.py").exists()
@@ -103,26 +73,6 @@ def unit(request, kit, tmp_path_factory):
     return Unit(request.param, prefix)
 
 
-def leaves(value, path=""):
-    if not isinstance(value, dict | list):
-        return {path: value}
-    items = value.items() if isinstance(value, dict) else enumerate(value)
-    return {name: leaf for key, item in items for name, leaf in leaves(item, f"{path}/{key}").items()}
-
-
-def assert_same_events(emulated, native):
-    found, expected = (leaves([json.loads(line) for line in text.splitlines()]) for text in (emulated, native))
-    assert found == pytest.approx(expected, abs=ROUNDING)
-
-
-def real_captures():
-    """The smallest of each class that has some substance."""
-    with (DATA / "captures/labels.csv").open() as file:
-        labelled = [(row["class"], DATA / "captures" / row["file"]) for row in csv.DictReader(file)]
-    labelled.sort(key=lambda item: (item[1].stat().st_size < 50_000, item[1].stat().st_size), reverse=True)
-    return sorted(set(dict(labelled).values()))
-
-
 def test_the_installed_program_is_arm_and_gives_the_same_events(unit, flood_capture):
     assert list(unit.prefix.rglob(f"meter.cpython-{unit.python.replace('.', '')}-aarch64-linux-gnu.so"))
     arguments = "replay", flood_capture, "--format", "eve"
@@ -133,7 +83,7 @@ def test_the_installed_program_is_arm_and_gives_the_same_events(unit, flood_capt
 
 @needs_shared
 def test_real_captures_give_the_same_incidents(unit):
-    captures = real_captures()
+    captures = real_captures("captures")
     native = output_of(sys.executable, "-c", REPLAY_EACH, *captures)
     incidents = native.count('"state": "open"')
     print(f"Python {unit.python}: {incidents} incidents in {len(captures)} captures")
