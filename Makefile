@@ -88,10 +88,24 @@ models: setup
 	$(BIN)/pytest benchmarks/models --benchmark-group-by=param:name,param:size --benchmark-columns=min,median,rounds $(ARGS)
 
 kit: setup
-	$(BIN)/python export/kit/build.py $(ARGS)
+	$(BIN)/python -m export.kit.build $(ARGS)
 
 test-kit: kit
 	$(BIN)/pytest tests/distribution/test_kit.py
+
+.PHONY: debs test-debs test-debs-all
+debs: setup
+	$(BIN)/python -m export.kit.debs $(ARGS)
+
+# Only for amd64 and Debian 12, and kept apart from the whole packages in dist.
+test-debs: setup
+	tests/live/prepare.sh
+	$(BIN)/python -m export.kit.debs --arch amd64 --python 3.11 --out build/debs
+	DEBS=build/debs $(BIN)/pytest tests/distribution/test_debs.py
+
+test-debs-all: debs
+	tests/live/prepare.sh
+	$(BIN)/pytest tests/distribution/test_debs.py tests/distribution/test_debs_arm.py
 
 test-packaging: setup
 	$(BIN)/pytest tests/distribution/test_packaging.py

@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
     if missing := [name for name in PACKAGES if not importlib.util.find_spec(name)]:
         raise InputError(
             f"hub needs the hub's packages ({missing[0]} is missing): "
-            "run `pip install '.[hub]'` in the roadwatch checkout"
+            "install the Debian package roadwatch-hub, or run `pip install '.[hub]'` in the roadwatch checkout"
         )
     from sqlalchemy.exc import DatabaseError
 

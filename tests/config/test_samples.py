@@ -5,7 +5,7 @@ import re
 import pytest
 
 from roadwatch.config.reader import parse_config
-from roadwatch.install.installer import DATA
+from roadwatch.install.places import DATA
 from roadwatch.site.declaration import check_classes
 
 

@@ -79,7 +79,7 @@ def install(box, wheels, lab):
     shutil.copytree(wheels, box.root / "srv/wheels")
     assert main(["keygen", "--out", str(lab.folder / "fleet")]) == 0
     shutil.copy(lab.folder / "fleet.pub", box.root / "srv")
-    manual = (PROJECT / "docs/operate/install.md").read_text()
+    manual = (PROJECT / "docs/operate/install-with-pip.md").read_text()
     box.run("cd /srv\n" + re.search(r"^python3 -m venv .*\n.*pip install .*", manual, re.M)[0])  # with no route out
 
     at_home = box.refused("cp -a /opt/roadwatch /home/env; /home/env/bin/python -m roadwatch install", 2)

@@ -10,7 +10,7 @@ import httpx
 from paho.mqtt.client import CallbackAPIVersion, Client, MQTTv5
 
 from roadwatch import wire
-from roadwatch.install.installer import DATA
+from roadwatch.install.places import DATA
 from support.fleet import PASSWORD, Broker, make_certificates, secure_mqtt
 from support.lab import PEER_IP, LiveAgent, wait_for
 

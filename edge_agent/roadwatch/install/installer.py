@@ -15,14 +15,12 @@ from roadwatch.config.reader import load_config
 from roadwatch.control import USER
 from roadwatch.errors import CheckError, InputError
 from roadwatch.install import unit_limits
-from roadwatch.install.bundle_store import make_store
 from roadwatch.install.environment import START_AFRESH, check_environment, check_only_root_changes, running_environment
 from roadwatch.install.paths import ENVIRONMENT, ROLLOUT_SOCKET, SYSTEM, UNIT, Layout
+from roadwatch.install.places import DATA, SAMPLE_CONFIG, make_places
 from roadwatch.install.signatures import key_id, load_public_key, public_pem, trusted_key_path
 from roadwatch.outputs.queues.reserve import remove_empty_reserves
 
-DATA = Path(__file__).with_name("systemd")
-SAMPLE_CONFIG = DATA / "roadwatch.toml"
 PACKAGED_UNITS = "usr/lib/systemd/system"  # where the Debian package has its own
 
 log = logging.getLogger(__name__)
@@ -53,14 +51,6 @@ def install(layout: Layout, trust: Sequence[Path]) -> None:
         _add_service(layout, files)
     if layout.is_system:
         _start()
-
-
-def make_places(layout: Layout) -> None:
-    """What the service needs and may not make itself. What is there is kept."""
-    make_store(layout)
-    make_folder(layout.keys)
-    if not os.path.lexists(layout.config):
-        write_durably(layout.config, SAMPLE_CONFIG.read_bytes())
 
 
 def operators_folders(layout: Layout) -> list[Path]:

@@ -22,9 +22,9 @@ from roadwatch.base.atomic import write_durably
 from roadwatch.base.system_clock import EARLIEST
 from roadwatch.config.reader import load_config
 from roadwatch.errors import CheckError, InputError
-from roadwatch.install.bundle_store import make_store
 from roadwatch.install.dates import SECOND
 from roadwatch.install.paths import Layout, add_root_option
+from roadwatch.install.places import make_store
 from roadwatch.install.rollout_stores import NOTHING, BundleStore, DeclarationStore, Store
 
 FORMAT_VERSION = 1

@@ -1,6 +1,9 @@
 """One ONNX model, set up for a small machine."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
+from itertools import count
 
 import numpy as np
 import onnxruntime
@@ -8,9 +11,12 @@ from numpy.typing import NDArray
 
 from roadwatch.meter.batch import Values
 from roadwatch.meter.features import FEATURE_NAMES
+from roadwatch.models import debian_runtime
 
 INPUT = "rows"
 FATAL_ONLY = 4
+
+_sessions = count()
 
 
 class Model:
@@ -28,7 +34,7 @@ class Model:
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.log_severity_level = FATAL_ONLY
         options.add_session_config_entry("session.load_model_format", "ONNX")  # the one that graph_check reads
-        self._session = onnxruntime.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
+        self._session = _session(onnx, options)
         self._columns = None if tuple(features) == tuple(metered) else columns_of(features, metered)
         self._batch_rows = batch_rows
 
@@ -42,6 +48,16 @@ class Model:
             return np.concatenate([self.run(inputs[at : at + most]) for at in range(0, len(inputs), most)])
         scores: NDArray[np.float32] = self._session.run(None, {INPUT: inputs})[0]
         return scores
+
+
+def _session(onnx: bytes, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:
+    start = partial(onnxruntime.InferenceSession, sess_options=options, providers=["CPUExecutionProvider"])
+    if not onnxruntime.__version__.startswith(debian_runtime.VERSION):
+        return start(onnx)
+    onnx = debian_runtime.with_distinct_children(onnx)
+    # Only the first is noisy, and during a later one the service's other threads may have something to log.
+    with nullcontext() if next(_sessions) else debian_runtime.without_schema_errors():
+        return start(onnx)
 
 
 def columns_of(features: Sequence[str], metered: Sequence[str] = FEATURE_NAMES) -> NDArray[np.intp]:
