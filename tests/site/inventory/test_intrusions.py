@@ -176,11 +176,32 @@ def test_a_silent_controller_is_reported_in_time_on_a_quiet_link(gap, others_gap
         assert seconds - stop <= max(MINUTE, 3 * gap)
 
 
+@pytest.mark.parametrize(("poller", "found"), [(UNIT, ["Device Silent"]), (STRANGER, [])])
+def test_a_controller_that_only_answers_tcp_is_steady_if_it_is_polled_from_the_link(poller, found):
+    polls = session(poller, CONTROLLER, 502, np.arange(5, AT, 10))
+    packets = on_link([*ordinary(0, AT + 900, controller=False), *polls])
+    before, after = np.split(packets, [np.searchsorted(packets["time"], LEARNT * SECOND)])
+    assert [name for name, _ in openings(play(started(learnt_from(before)), after))] == found
+
+
 def test_an_outage_of_the_whole_link_is_no_silent_device_unless_one_stays_away():
     packets, is_within, is_its = silent_between(AT, AT + 900)
     assert not judged(packets[~is_within])
     stays_away = is_its & (packets["time"] > AT * SECOND)
     assert [name for name, _ in openings(judged(packets[~(is_within | stays_away)]))] == ["Device Silent"]
+
+
+@pytest.mark.parametrize("outage", [100, 420, 1000])
+def test_a_slow_talker_has_its_usual_gap_to_be_heard_after_an_outage(outage):
+    packets = on_link([*ordinary(0, AT + HOUR), *hello(LAPTOP, np.arange(50, AT + HOUR, 300))])
+    before, after = np.split(packets, [np.searchsorted(packets["time"], LEARNT * SECOND)])
+    is_lost = (after["time"] > AT * SECOND) & (after["time"] < (AT + outage) * SECOND)
+    assert not play(started(learnt_from(before)), after[~is_lost])
+
+
+def test_a_silence_that_begins_with_the_next_capture_is_reported_as_soon():
+    state = learnt_from(on_link([*ordinary(0, LEARNT), *hello(UNIT, [LEARNT - 1])]))
+    assert openings(play(started(state), later(controller=False))) == [("Device Silent", pytest.approx(50, abs=3))]
 
 
 def test_after_a_power_cut_the_devices_have_five_minutes_to_start():

@@ -91,17 +91,21 @@ class Silences:
         heard = listener.device_heard(mac)
         if self.silent.get(mac, heard) != heard:
             self._end(mac)
-        since = heard or self._booted
+        since, witness_gap = heard or self._booted, self._shortest_other_gap(mac)
+        outage = now - max(listener.link_heard, self._began)
+        if witness_gap and outage > wait_for(witness_gap) * SECOND:
+            # It may not be due yet, and its next turn may come long after the link is back.
+            talker.spare_until = now + max(round((usual_gap + LOOK_AGAIN) * SECOND), min(outage, BOOTING * SECOND))
+            return LOOK_AGAIN
         if (left := max(since + wait_for(usual_gap) * SECOND, talker.spare_until) - now) > 0:
             talker.is_link_out = False
             return left / SECOND
         has_witness = listener.link_heard > since + (usual_gap + 1) * SECOND
-        witness_gap = self._shortest_other_gap(mac)
         # A fast talker may be all that a quiet link carries. Slower ones would be reported for every outage.
         is_the_only_fast_one = wait_for(usual_gap) == LEAST_WAIT and not 0 < witness_gap < LEAST_WAIT
         needs_no_witness = heard and is_the_only_fast_one and max(talker.gaps) <= LEAST_WAIT
         if not (has_witness or needs_no_witness):
-            talker.is_link_out |= now - listener.link_heard > (witness_gap + 1) * SECOND
+            talker.is_link_out |= outage > (witness_gap + 1) * SECOND
             return LOOK_AGAIN if talker.is_link_out else AWAIT_WITNESS
         if talker.is_link_out:
             talker.is_link_out, talker.spare_until = False, now + min(now - since, BOOTING * SECOND)
