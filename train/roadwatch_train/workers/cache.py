@@ -37,17 +37,20 @@ def default_folder() -> Path:
 
 
 class Cache:
-    """With no folder it keeps nothing. An entry is a checksum, a line of the task's warnings, and its result."""
+    """With no folder it keeps nothing. An entry is a checksum, a line of the task's warnings, and its result.
+
+    Warnings name files, so an entry that has any serves only its own item, and not a copy under another name.
+    """
 
     def __init__(self, folder: Path | None = None) -> None:
         self._folder = folder
+        self._warned: set[str] = set()  # a run reads each capture many times
 
     def map(
         self, executor: Executor, task: Callable[[Item], bytes], items: Sequence[Item], keys: Sequence[Any], title: str
     ) -> Iterator[bytes]:
         """Each item's result, in order. The `repr` of its key must tell all that the result depends on."""
-        names = [hashlib.sha256(repr((build_version(), key)).encode()).hexdigest() for key in keys]
-        is_kept = [self._read(name) is not None for name in names]
+        is_kept = [self._find(key, item) is not None for key, item in zip(keys, items, strict=True)]
         missing = [item for item, kept in zip(items, is_kept, strict=True) if not kept]
         if any(is_kept):
             log.info("%s: %d of %d are in the cache", title.lower(), sum(is_kept), len(items))
@@ -56,16 +59,22 @@ class Cache:
         size = min(MOST_PER_TASK, 1 + len(missing) // LEAST_TASKS)
         batches = [missing[at : at + size] for at in range(0, len(missing), size)]
         computed = chain.from_iterable(executor.map(partial(_entries, task), batches))
-        steps = zip(items, names, is_kept, strict=True)
-        for item, name, kept in tqdm(steps, title, len(items), disable=None, leave=False):
+        steps = zip(items, keys, is_kept, strict=True)
+        for item, key, kept in tqdm(steps, title, len(items), disable=None, leave=False):
             if kept:
-                entry = self._read(name) or _entries(task, [item])[0]  # another run may have cleared it meanwhile
+                entry = self._find(key, item) or _entries(task, [item])[0]  # another run may have cleared it meanwhile
             else:
-                self._write(name, entry := next(computed))
+                entry = next(computed)
+                self._write(_name_of(key) if entry.startswith(b"[]") else _name_of(key, item), entry)
             warnings, _, result = entry.partition(b"\n")
             for warning in json.loads(warnings):
-                log.warning("%s", warning)
+                if warning not in self._warned:
+                    self._warned.add(warning)
+                    log.warning("%s", warning)
             yield result
+
+    def _find(self, key: Any, item: Any) -> bytes | None:
+        return self._read(_name_of(key)) or self._read(_name_of(key, item))
 
     def _trim(self) -> None:
         with suppress(OSError):
@@ -107,6 +116,10 @@ def unpack_arrays(packed: bytes) -> Iterator[NDArray[Any]]:
     file = BytesIO(content := zlib.decompress(packed))
     while file.tell() < len(content):
         yield np.load(file, allow_pickle=False)
+
+
+def _name_of(*parts: Any) -> str:
+    return hashlib.sha256(repr((build_version(), *parts)).encode()).hexdigest()
 
 
 def _entries(task: Callable[[Item], bytes], items: Sequence[Item]) -> list[bytes]:
