@@ -73,6 +73,13 @@ def test_a_request_that_cannot_be_met_is_refused_at_once(options, message, caplo
     assert not Path("run").exists()
 
 
+def test_a_missing_file_is_told_from_a_table(caplog):
+    Path("table.csv").write_text("bytes,label\n1,Benign\n")
+    for name, message in (("absent.csv", "No such file"), ("table.csv", "is no labels.csv")):
+        assert main(["train", name, "--from", "default", "--out", "run"]) == 2
+        assert caplog.messages[-1].startswith(f"{name}: {message}")
+
+
 def test_the_stored_example_exports():
     assert main(["export", str(Path(__file__).with_name("data") / "improved-1"), "--out", "stored.bundle"]) == 0
     assert load_bundle("stored.bundle").manifest.classes == ["Benign", "Port Scan", "Door Knock"]

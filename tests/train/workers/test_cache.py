@@ -38,6 +38,17 @@ def test_only_new_keys_are_computed_and_warnings_are_repeated(tmp_path, caplog):
     assert caplog.messages.count("about a") == 2
 
 
+def test_a_warning_names_the_file_that_was_given_and_not_an_earlier_copy(tmp_path, caplog):
+    simulate(tmp_path, seed=0, per_scene=1, scenes=["beacons"])
+    for name in "aba":
+        (capture := tmp_path / f"{name}.pcap").write_bytes((tmp_path / "beacons/0.pcap").read_bytes()[:-7])
+        (labels := tmp_path / f"{name}.csv").write_text(f"file,class\n{name}.pcap,Benign\n")
+        caplog.clear()
+        assert main(["evaluate", str(labels), "--against", "default"]) == 0
+        assert [text.partition(": ")[0] for text in caplog.messages if "cut short" in text] == [str(capture)]
+    assert caplog.text.count("1 of 1 are in the cache") == 2
+
+
 def test_a_damaged_entry_is_computed_again(tmp_path):
     computed(Cache(tmp_path), ["a"])
     (entry,) = tmp_path.iterdir()
@@ -103,6 +114,12 @@ def test_the_names_in_the_help_are_the_studys():
         train.PRESETS,
         train.IMBALANCE,
     )
+
+
+def test_a_cluster_is_not_ignored_for_a_table(tmp_path, caplog):
+    (table := tmp_path / "table.csv").write_text("bytes,label\n1,Benign\n")
+    assert main(["evaluate", str(table), "--cluster", "nonsense://x"]) == 2
+    assert "--cluster is for captures only" in caplog.text
 
 
 @pytest.mark.parametrize("address", ["nonsense://x", ""])

@@ -27,6 +27,8 @@ def run(args: argparse.Namespace) -> int:
     from roadwatch_train.data.captures.labels import label_files
 
     if not (listing := label_files(args.data)):
+        if args.cluster is not None:
+            raise InputError("--cluster is for captures only; a table is scored on this machine")
         from roadwatch_train.evaluate.tables import evaluate_tables
 
         return evaluate_tables(args.data, args.model, args.against, reading_of(args), as_json=args.json)

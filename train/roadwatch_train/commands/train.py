@@ -94,6 +94,7 @@ def _from_bundle(args: argparse.Namespace) -> int:
         if name not in FROM_OPTIONS and getattr(args, name) != default:
             raise InputError(f"--{name.replace('_', '-')} does not go with --from, which improves the detector alone")
     if not (listing := label_files(args.data)):
+        args.data[0].stat()  # a mistyped name gets the system's own error
         raise InputError(f"{args.data[0]}: is no labels.csv; --from learns from the captures that one lists")
     content, captures = read_bundle(args.start), [capture for path in listing for capture in read_labels(path)]
     check_labels(captures, refuse=True)
