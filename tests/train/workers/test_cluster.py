@@ -13,6 +13,7 @@ from distributed import LocalCluster
 
 from roadwatch.cli import main
 from roadwatch.meter.settings import FlowRules
+from roadwatch.models.bundle import load_bundle
 from roadwatch_train.data.captures.examples import make_examples
 from roadwatch_train.data.captures.labels import read_labels
 from roadwatch_train.simulate import simulate
@@ -22,6 +23,7 @@ from roadwatch_train.workers.cluster import open_cluster
 from roadwatch_train.workers.files import local_copy
 from roadwatch_train.workers.local import OnDemand
 from roadwatch_train.workers.transfer import CHUNK_BYTES
+from support.own_captures import tcp, write
 
 pytestmark = pytest.mark.slow
 
@@ -59,6 +61,21 @@ def test_train_and_evaluate_give_the_local_results(address, labels, capsys):
         del files["models/xgboost/model.json"]
     assert len(results[0][0]["cross_validation"]["folds"]) == 2
     assert results[0] == results[1]
+
+
+def test_baseline_gives_the_local_bundle(address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for unit in range(2):
+        Path(f"unit-{unit}").mkdir()
+        polls = range(800 + 50 * unit)  # over a day of them
+        asked = [(120 * poll, tcp(5, 9, (40000 + poll, 502), 0x02)) for poll in polls]
+        answered = [(120 * poll + 0.01, tcp(9, 5, (502, 40000 + poll), 0x12)) for poll in polls]
+        write(Path(f"unit-{unit}/day.pcap"), asked + answered)
+    for name, where in (("here", []), ("there", ["--cluster", address])):
+        assert main(["baseline", "unit-0", "unit-1", "--out", name, "--no-cache", *where]) == 0
+    here, there = (load_bundle(name).manifest.baseline for name in ("here", "there"))
+    assert here
+    assert there == here
 
 
 def test_a_killed_worker_costs_no_row(address, labels):
