@@ -11,8 +11,8 @@ from roadwatch.base.setting import settings_of
 from roadwatch.config import expected
 from roadwatch.config.reader import SECTIONS, TOP_KEYS, load_config, parse_config
 from roadwatch.config.settings import Config, Eve, Uplink
-from roadwatch.install.installer import DATA
 from roadwatch.install.paths import SYSTEM
+from roadwatch.install.places import DATA
 from roadwatch.meter.settings import MeterLimits
 
 SAMPLE = (DATA / "roadwatch.toml").read_text()
