@@ -38,7 +38,8 @@ OTHER_NAMES = {
     "start": ("starttime", "starts"),
     "end": ("endtime", "ends"),
 }
-REMARKS = "note", "notes", "comment", "comments", "description", "scene", "seed"
+# Not read, and no fault. `simulate` and the hub's export of false incidents write the last four.
+REMARKS = "note", "notes", "comment", "comments", "description", "scene", "seed", "incident", "reported"
 NEARLY, NEARLY_A_CLASS = 0.75, 0.85  # by difflib's likeness
 MEASUREMENTS = 3  # columns of numbers, besides those above, that make a file a table of flows
 
