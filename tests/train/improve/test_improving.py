@@ -18,9 +18,11 @@ from roadwatch_export.stored.improved import ImprovedDetector
 from roadwatch_export.trees.ensemble import on_thresholds
 from roadwatch_train.data.captures.labels import Capture
 from roadwatch_train.evaluate.matching import Observed, match_incidents
-from roadwatch_train.improve import pipeline
+from roadwatch_train.improve import fitting, pipeline
 from roadwatch_train.improve.evidence import joint_lessons, overlapping, warn_of_silent
-from roadwatch_train.improve.fitting import Effort
+from roadwatch_train.improve.fitting import Effort, Rows
+from roadwatch_train.improve.rows import own_lessons, simulated_lessons
+from roadwatch_train.improve.simulated import Draw
 from roadwatch_train.simulate import simulate
 from roadwatch_train.workers.cache import Cache
 from roadwatch_train.workers.local import OnDemand
@@ -78,6 +80,28 @@ def test_a_missing_file_is_told_from_a_table(caplog):
     for name, message in (("absent.csv", "No such file"), ("table.csv", "is no labels.csv")):
         assert main(["train", name, "--from", "default", "--out", "run"]) == 2
         assert caplog.messages[-1].startswith(f"{name}: {message}")
+
+
+def test_an_improved_bundle_is_improved_again_and_pruned_at_the_size_cap(monkeypatch):
+    content = DEFAULT_BUNDLE.read_bytes()
+    cap = ImprovedDetector.from_bundle(content, "default").classifier.splits
+    monkeypatch.setattr(fitting, "MOST_SPLITS", cap)
+    simulated = simulated_lessons(content, [Draw("syn-scan", 0), Draw("ssh-guessing", 0)], [], OnDemand(), Cache())
+    for seed in range(2):
+        detector = ImprovedDetector.from_bundle(content, "improved")
+        usual = {name: [0, 0] for name in FEATURE_NAMES} | detector.manifest.usual
+        detector = detector.with_features(list(FEATURE_NAMES), usual)
+        capture = Capture("camera", camera_check(Path("camera.pcap"), seed), "site", ())
+        rows = Rows.of(own_lessons(content, [capture], seed, OnDemand(), Cache()), simulated)
+        better = fitting.corrected(detector, rows, Effort(20, -2 - 2 * seed), seed)
+        assert len(better.classifier.roots) > len(detector.classifier.roots)
+        assert better.classifier.splits <= cap
+        content = unverified_bundle(better)
+    Path("twice.bundle").write_bytes(content)
+    assert opened(capture.path, None)
+    assert not opened(capture.path, "twice.bundle")
+    simulate(Path("sim"), seed=5, per_scene=1, scenes=["syn-scan"])
+    assert opened("sim/syn-scan/0.pcap", "twice.bundle")[0]["class"] == "Port Scan"
 
 
 def test_the_stored_example_exports():
