@@ -176,12 +176,11 @@ def test_a_silent_controller_is_reported_in_time_on_a_quiet_link(gap, others_gap
         assert seconds - stop <= max(MINUTE, 3 * gap)
 
 
-@pytest.mark.parametrize(("poller", "found"), [(UNIT, ["Device Silent"]), (STRANGER, [])])
-def test_a_controller_that_only_answers_tcp_is_steady_if_it_is_polled_from_the_link(poller, found):
-    polls = session(poller, CONTROLLER, 502, np.arange(5, AT, 10))
+def test_an_outage_of_a_server_that_only_answers_tcp_is_no_silent_device():
+    polls = session(UNIT, CONTROLLER, 502, np.arange(5, AT, 10))
     packets = on_link([*ordinary(0, AT + 900, controller=False), *polls])
     before, after = np.split(packets, [np.searchsorted(packets["time"], LEARNT * SECOND)])
-    assert [name for name, _ in openings(play(started(learnt_from(before)), after))] == found
+    assert not play(started(learnt_from(before)), after)
 
 
 def test_an_outage_of_the_whole_link_is_no_silent_device_unless_one_stays_away():

@@ -151,8 +151,8 @@ cdef class Listener:
         self.link_heard = now
         cdef Sender* sender = self._follow_sender(packet, now)
         cdef uint64_t own_mac = 0 if sender.acts & FORWARDS else packet.src_mac
-        if side != NEITHER and self._follow_conversation(packet, side, own_mac, now) and packet.proto == TCP:
-            return 0  # such answers stop whenever the uplink does
+        if side != NEITHER and self._follow_conversation(packet, side, own_mac, now) == SERVER and packet.proto == TCP:
+            return 0  # its answers stop whenever its clients or its service do
         cdef int64_t gap = now - sender.spoke if sender.spoke else 0
         sender.longest_gap = max(sender.longest_gap, gap)
         gap -= self.link_silence if self.link_resumed > sender.spoke else 0
@@ -200,7 +200,7 @@ cdef class Listener:
         return self._follow_conversation(&outer, EITHER, 0, now)
 
     cdef inline int _follow_conversation(self, const Packet* packet, int shown, uint64_t mac, int64_t now) except -1:
-        """Returns whether it answers a client beyond the link."""
+        """Returns the packet's side."""
         cdef Key keys[2]
         cdef bint has_ports = packet.proto != ICMP and packet.proto != ICMPV6
         keys[<int>CLIENT] = conversation_key(packet.src, packet.dst, packet.proto, packet.dst_port * has_ports)
@@ -224,7 +224,7 @@ cdef class Listener:
             conversation.is_answered, conversation.due = True, now
         if now >= conversation.due:
             self._tell_of_conversation(slot, now)
-        return side == SERVER and not conversation.macs[<int>CLIENT]
+        return side
 
     cdef int _tell_of_conversation(self, int32_t slot, int64_t now) except -1:
         if self.conversation_table.nodes[slot].queue != KEPT and not self._can_afford(OF_CONVERSATIONS, now):

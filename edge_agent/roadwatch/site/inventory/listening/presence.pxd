@@ -31,7 +31,7 @@ cdef enum:
 cdef struct Sender:
     int64_t last
     int64_t due  # its next notice
-    int64_t spoke  # its last packet that was no TCP answer to a client beyond the link
+    int64_t spoke  # its last packet that was no TCP server's answer
     int64_t longest_gap  # between two of those
     int64_t longest_lapse  # the same, less any silence of the whole link
     Address claimed  # by ARP
