@@ -101,7 +101,7 @@ def test_scoring_equals_the_command(rig, scan, tmp_path, capsys):
         assert client.post("/api/score", json={"rows": bad}).status_code in (400, 422)
 
 
-def test_false_incidents_export_as_captures_that_training_reads(rig, scan, tmp_path):
+def test_false_incidents_export_as_captures_that_training_reads(rig, scan, tmp_path, caplog):
     wrpcapng(str(tmp_path / "scan.pcapng"), [Ether(frame) for frame in scan[:4]])
     capture, client = (tmp_path / "scan.pcapng").read_bytes(), rig.api("operator")
     rig.send("=cmd(), 1", alert("false"), alert("real"), alert("false, not fetched"))
@@ -112,5 +112,6 @@ def test_false_incidents_export_as_captures_that_training_reads(rig, scan, tmp_p
     client.post("/api/incidents/2/close", json={"verdict": "real"})
     zipfile.ZipFile(io.BytesIO(client.get("/api/exports/false-incidents").content)).extractall(tmp_path)
     [labelled] = read_labels(tmp_path / "false-incidents/labels.csv")
+    assert "is not read" not in caplog.text
     assert (labelled.name, labelled.path.read_bytes(), labelled.attacks) == ("1.pcapng", capture, ())
     assert (tmp_path / "false-incidents/not-fetched.csv").read_text().splitlines()[1:] == ['3,"\'=cmd(), 1",Port Scan']
