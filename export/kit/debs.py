@@ -109,7 +109,8 @@ def build(
     purl = f"pkg:deb/roadwatch/{package.name}@{values['VERSION']}?arch={architecture.name}"
     bill = sbom(purl, held.wheels, dict.fromkeys(need.split()[0] for need in depends))
     _add_documents(package, values, bill, root)
-    _add_lintian_overrides(package, root)
+    if architecture.name != ARMHF.name:  # whose only binaries are ours
+        _write(root / "usr/share/lintian/overrides" / package.name, _filled("lintian-overrides", values))
     _add_control(package, values, root)
     deb = out / f"{root.name}.deb"
     wheels.run("dpkg-deb", "--root-owner-group", "-Zxz", "-z1", "--build", root, root.with_name(deb.name))
@@ -133,20 +134,6 @@ def _add_documents(package: Package, values: dict[str, str], bill: str, root: Pa
     logs = {"changelog.Debian": _filled("changelog", values), "changelog": (CHECKOUT / "CHANGELOG.md").read_text()}
     for name, text in logs.items():
         (documents / f"{name}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
-
-
-def _add_lintian_overrides(package: Package, root: Path) -> None:
-    """For what is in the binaries of others' wheels. Ours get no such pardon."""
-    libraries = root / LIBRARIES.relative_to("/")
-    tops = {path.relative_to(libraries).parts[0] for path in libraries.rglob("*.so*")} - {"roadwatch"}
-    lines = [
-        f"{tag} *[{LIBRARIES.relative_to('/') / top}*]\n"
-        for top in sorted(tops)
-        for tag in ("unstripped-binary-or-object", "embedded-library", "library-not-linked-against-libc")
-    ]
-    if lines:
-        why = "# These binaries are byte for byte as their projects publish them.\n"
-        _write(root / "usr/share/lintian/overrides" / package.name, why + "".join(lines))
 
 
 def _add_control(package: Package, values: dict[str, str], root: Path) -> None:

@@ -3,7 +3,7 @@ import pytest
 from roadwatch.config.cut_short import SECTOR, check_whole
 from roadwatch.config.reader import parse_config
 from roadwatch.errors import InputError
-from roadwatch.install.installer import SAMPLE_CONFIG
+from roadwatch.install.places import SAMPLE_CONFIG
 
 START = b'host = "rsu-17"\n\n[syslog]\nserver = "logs"\n\n'
 WHOLE = START + b'# Our broker\n[mqtt]\nserver = "broker"\nport = 18830\n'
