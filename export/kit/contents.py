@@ -34,7 +34,7 @@ class Contents(NamedTuple):
 
 def gather(ours: Mapping[str, Path], architecture: Architecture, folder: Path) -> dict[str, Contents]:
     """By package. `ours` has our wheel for each Python."""
-    system = [*_python_depends(architecture.pythons), f"libc6 (>= 2.{OLDEST_GLIBC_MINOR})", "systemd"]
+    system = [*_python_depends(architecture.pythons), f"libc6 (>= 2.{OLDEST_GLIBC_MINOR})", "passwd", "systemd"]
     if architecture.name == ARMHF.name:  # PyPI has neither numpy nor onnxruntime for it
         ((python, wheel),) = ours.items()
         needs = [one for one in map(Requirement, metadata(wheel).get_all("Requires-Dist", [])) if not one.marker]
