@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from roadwatch.base.memory import tidy_after_loading
 from roadwatch.blindness.rule import assess_blindness, totals_of
 from roadwatch.capture.files import read_frames
 from roadwatch.events import Event, SightingsEvent, stats_event
@@ -51,6 +52,8 @@ def replay(
 
         settings = detection_settings(config, bundle)
     settings |= {name: value for name, value in (("host", host), ("limits", limits)) if value}
+    if site is not None:
+        tidy_after_loading()  # as a unit does, to make room for what it learns
     detector = Detector(bundle, **settings)
     if evidence is not None:
         detector.evidence_into(EvidenceFolder(Path(evidence)).add)
