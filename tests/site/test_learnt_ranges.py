@@ -12,7 +12,7 @@ import pytest
 
 from benchmarks.learnt_ranges import learning, measure, played
 from benchmarks.site_baseline import BEHAVIOURS, NEW_HOST, UPLOAD, connection, laid_over, sent
-from roadwatch.decode.packet import SECOND, TCP, UDP
+from roadwatch.decode.packet import ICMP, QUOTES, SECOND, TCP, UDP
 from roadwatch.meter.features import BASELINE_FEATURES, FEATURE_NAMES
 from roadwatch.meter.settings import MeterLimits
 from roadwatch.models.baseline_limits import SLACK
@@ -105,6 +105,17 @@ def test_retries_in_an_outage_are_no_anomaly(retry, found):
     retries = sent(np.arange(300, 900), address(DEVICE), address(BROKER), **retry)
     retries["time"] += START
     assert [one for one in run(in_order(ordinary(0.5), retries), learnt())[0] if one[0] == "Anomaly"] == found
+
+
+def test_an_old_one_way_stream_whose_receiver_goes_down_is_no_anomaly():
+    ends, ports = (address(DEVICE), address(BROKER)), (54767, 44910)
+    busy = [np.arange(hour * HOUR - 900, hour * HOUR, 0.04) for hour in (2, 26, 50, 194)]
+    stream = sent(np.concatenate([np.arange(0, 194 * HOUR, 25.0), *busy]), *ends, UDP, ports, payload=200)
+    quote = {"marks": QUOTES, "quoted_proto": UDP, "quoted_dst": stream["dst"][0]}
+    refusals = sent(busy[-1][-10_000:] + 0.001, *ends[::-1], ICMP, ports, icmp_type=3, icmp_code=3, **quote)
+    packets = in_order(stream, refusals)
+    packets["time"] += START
+    assert run(packets)[0] == []
 
 
 def test_the_broadcast_arp_that_a_first_reboot_starts_is_no_anomaly():

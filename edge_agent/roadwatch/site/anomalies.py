@@ -30,7 +30,7 @@ OPENING = OpeningRule(
     forget_after=(OUT_OF - SUSTAINED + 2) * MINUTE,
 )
 OUTCOME = columns_of([f"flow_{one}" for one in ("refused", "handshake", "completed", "dns", "answered")])
-PACKETS_BACK, DURATION = columns_of(["flow_packets_back", "flow_duration"])
+REFUSALS = columns_of(["flow_packets_back", "flow_duration", "flow_packet_rate_back"])
 REFUSAL_SECONDS = 60  # a flow that has been refused less often than this, over its life, has got over its outage
 
 
@@ -112,7 +112,9 @@ def _is_live_traffic(rows: Rows) -> NDArray[np.bool_]:
     out, which would make three minutes of retries look like five.
     """
     was_refused, has_handshake, is_completed, is_dns, is_answered = (rows.values[:, OUTCOME] > 0).T
-    is_refused = was_refused & (rows.values[:, PACKETS_BACK] * REFUSAL_SECONDS > rows.values[:, DURATION])
+    packets_back, duration, rate_back = rows.values[:, REFUSALS].T
+    # A stream that is days old has few refusals for its age. If it was never answered, all that comes back is one.
+    is_refused = was_refused & ((packets_back * REFUSAL_SECONDS > duration) | (~is_answered & (rate_back > 0)))
     has_failed = is_refused | (has_handshake & ~is_completed) | (is_dns & ~is_answered)
     is_live: NDArray[np.bool_] = ~has_failed & (rows.subjects["time"] - rows.subjects["last"] <= MINUTE)
     return is_live
