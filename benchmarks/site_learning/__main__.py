@@ -27,7 +27,7 @@ from roadwatch_train.simulate.packets.wire import FILE_HEADER
 from roadwatch_train.simulate.rng import Rng
 from roadwatch_train.simulate.roadside.days_on_end import DaysOnEnd
 
-FIRST_SEED = 3000  # the rules were made on lower ones
+FIRST_SEED = 4000  # the rules were made on lower ones
 DEVICES = "captures/tj-oconnor"
 LEARNING, LEAD_IN, SCENE = 3 * DAY, HOUR // 6, HOUR // 2
 WAYS = {False: "undisturbed", True: "with a bundle update and a kill"}

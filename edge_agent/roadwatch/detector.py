@@ -62,7 +62,7 @@ class Detector:
             return is_own(row) or self._expected.suppresses(row, class_name)
 
         self.inventory = Inventory(self._report, lambda: self.bundle, is_excused)
-        anomalies = AnomalySource(self._report, is_excused, is_visitor=self.inventory.is_visitor)
+        anomalies = AnomalySource(self._report, is_excused, is_left_to_inventory=self.inventory.answers_for)
         self.site = Learning(self.inventory, anomalies)
         if learns:
             self.site.start({})

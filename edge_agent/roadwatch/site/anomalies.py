@@ -40,11 +40,11 @@ class AnomalySource(EvidenceSource):
         report: Report,
         suppresses: Callable[[Subject, str], bool],
         learner: RangeLearner | None = None,
-        is_visitor: Callable[[Subject], bool] = lambda row: False,
+        is_left_to_inventory: Callable[[Subject], bool] = lambda row: False,
     ) -> None:
-        """`is_visitor` tells the rows of hosts that come and go, of which learnt ranges say nothing."""
+        """`is_left_to_inventory` tells the rows of which learnt ranges say nothing, such as those of visitors."""
         super().__init__(OPENING, report)
-        self._suppresses, self.learner, self._is_visitor = suppresses, learner, is_visitor
+        self._suppresses, self.learner, self._is_left_to_inventory = suppresses, learner, is_left_to_inventory
         self._attacked = RecentAttackHosts()
         self._budget = DepartureBudget()
         self._rows = 0
@@ -98,8 +98,8 @@ class AnomalySource(EvidenceSource):
         bundle = replace(batch.bundle, baseline_limits=baseline.limits)  # evidence carries what can explain it
         for place, departure in zip((start + places[departs]).tolist(), departures[departs].tolist(), strict=True):
             subject = Subject(*rows.subjects[place].tolist())
-            is_visitor = baseline.limits.is_learnt and self._is_visitor(subject)
-            if not (is_visitor or subject in declared or self._suppresses(subject, ANOMALY)):
+            is_left = baseline.limits.is_learnt and self._is_left_to_inventory(subject)
+            if not (is_left or subject in declared or self._suppresses(subject, ANOMALY)):
                 self._rows += 1
                 score, values, counts = score_of(departure), rows.values[place].copy(), rows.counts_of(place)
                 self.tracker.add(Evidence(subject, ANOMALY, score, score, values, bundle, counts=counts))

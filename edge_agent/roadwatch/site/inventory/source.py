@@ -95,6 +95,10 @@ class Inventory(EvidenceSource):
         devices = self._judges and self._judges.devices
         return bool(devices and devices.is_link_open and any(map(devices.is_visitor, (row.src, row.dst))))
 
+    def answers_for(self, row: Subject) -> bool:
+        """Whether the learnt ranges should leave the row to the inventory."""
+        return self.is_visitor(row) or bool(self._judges and self._judges.connections.may_be_maintenance(row))
+
     def listing(self, max_devices: int | None = None, max_connections: int | None = None) -> dict[str, Any]:
         return listing(self._judges, max_devices, max_connections) if self._judges else {}
 

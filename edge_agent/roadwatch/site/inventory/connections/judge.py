@@ -8,6 +8,7 @@ from roadwatch.meter.batch import Subject
 from roadwatch.site.inventory.churn import OUTSIDE
 from roadwatch.site.inventory.clock import HOUR, MINUTE
 from roadwatch.site.inventory.connections.routes import (
+    ANY,
     TIME,
     Connection,
     End,
@@ -32,6 +33,7 @@ FLOOD_LEAD = 5 * MINUTE  # a flood's first connections come before its incident 
 BUSY, OUT_OF = 4, 5  # minutes
 PERSISTENT = 12  # minutes with packets, however far apart
 MANAGED = 3  # services between two hosts, after which one more is no surprise
+SSH = 22
 CARRIERS = {1: 4, 2: 47, 3: 47}  # IP protocols, by kind of tunnel; the rest use UDP
 MINOR = {(ICMP, 0), (UDP, 53), TIME}  # any host may ping, or ask for a name or the time, once in a while
 
@@ -98,6 +100,20 @@ class Connections:
         is_learnt = all(self._context.clock.age >= device.judged_from for device in devices)
         return is_learnt and self._context.is_closed(_part_of(route)) and not self.entries.is_full
 
+    def may_be_maintenance(self, row: Subject) -> bool:
+        owners = self._devices.owners
+        return self._may_be_maintenance(
+            Route(owners.get(row.src, row.src), owners.get(row.dst, row.dst), row.proto, row.dst_port)
+        )
+
+    def _may_be_maintenance(self, route: Route) -> bool:
+        """A new TCP service of a device, used by a host that already logs in to it, as for a firmware update."""
+        logs_in, *has_it = (self._is_known(route._replace(port=port)) for port in (SSH, route.port, ANY))
+        return route.proto == TCP and not is_outside(route.server) and logs_in and not any(has_it)
+
+    def _is_known(self, route: Route) -> bool:
+        return route in self.entries.all and self.entries.all[route].state is State.KNOWN
+
     def _end(self, address: Address, mac: int) -> End:
         """None for a device that is no part of the site. If it is new, it has an incident of its own."""
         mac = mac or self._devices.owners.get(address, 0)
@@ -132,9 +148,10 @@ class Connections:
         is_settled = connection.is_noted and connection.state is State.ARRIVING
         if is_settled or self._context.suppresses(row, NEW_CONNECTION):
             return
-        if connection.is_busy or notice.active_minutes >= PERSISTENT:
+        is_maintenance = self._may_be_maintenance(route)
+        if (connection.is_busy and not is_maintenance) or notice.active_minutes >= PERSISTENT:
             self._decide(route, notice)
-        elif notice.is_answered and not self._is_familiar(route):
+        elif notice.is_answered and not (is_maintenance or self._is_familiar(route)):
             may_have_moved = former_address_of(route, connection, self.entries.all, self._context)
             clock.after(BUSY * MINUTE if may_have_moved else WAIT, partial(self._decide, route, notice))
 
