@@ -20,8 +20,18 @@ demo: .venv/compiled
 test: setup
 	$(BIN)/pytest
 
-test-slow: setup
-	$(BIN)/pytest -m "slow and not study and not browser"
+# In two halves, for `make --jobs=2`.
+.PHONY: test-slow-packets test-slow-rest
+SLOW := $(BIN)/pytest -m "slow and not study and not browser"
+SLOW_PACKETS := tests/detector tests/incidents tests/meter
+
+test-slow: test-slow-packets test-slow-rest
+
+test-slow-packets: setup
+	$(SLOW) $(SLOW_PACKETS)
+
+test-slow-rest: setup
+	$(SLOW) $(addprefix --ignore=,$(SLOW_PACKETS))
 
 .PHONY: hub test-hub
 hub: .venv/compiled .venv/hub
