@@ -121,7 +121,8 @@ def _naming_the_extra(name: str) -> Iterator[None]:
         if name in UNIT_COMMANDS:
             raise
         whose, extra = ("hub's", "hub") if name == "hub" else ("workstation's", "train")
+        debian = "install the Debian package roadwatch-hub, or " if name == "hub" else ""
         raise InputError(
             f"{name} needs the {whose} packages ({error.name} is missing): "
-            f"run `pip install '.[{extra}]'` in the roadwatch checkout"
+            f"{debian}run `pip install '.[{extra}]'` in the roadwatch checkout"
         ) from error

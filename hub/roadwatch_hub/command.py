@@ -2,7 +2,6 @@
 
 import argparse
 import importlib
-import importlib.util
 import logging
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,6 @@ from typing import Any
 from roadwatch.errors import InputError
 
 ROLES = ("viewer", "operator", "admin")
-PACKAGES = ("alembic", "argon2", "fastapi", "httpx", "jinja2", "sqlalchemy", "uvicorn")
 DATA_HELP = "the hub's folder, with its settings in hub.toml; it is made if need be"
 
 
@@ -61,11 +59,6 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("name the hub's folder with --data DIR")
     if args.data.exists() and not args.data.is_dir():
         raise InputError(f"{args.data}: is not a folder")
-    if missing := [name for name in PACKAGES if not importlib.util.find_spec(name)]:
-        raise InputError(
-            f"hub needs the hub's packages ({missing[0]} is missing): "
-            "install the Debian package roadwatch-hub, or run `pip install '.[hub]'` in the roadwatch checkout"
-        )
     from sqlalchemy.exc import DatabaseError
 
     logging.getLogger(__package__).setLevel(logging.INFO)
