@@ -89,7 +89,7 @@ build/simulated/labels.csv: $(shell find train/roadwatch_train/simulate -name '*
 WORKLOADS ?= build/workloads
 
 peers: setup .venv/peers
-	$(BIN)/python -m benchmarks.peers --folder $(WORKLOADS) --generator $(SHARED)/tools/make_workloads.py $(ARGS)
+	$(BIN)/python -m benchmarks.peers --folder $(WORKLOADS) --ordinary $(SHARED)/data/ordinary $(ARGS)
 
 stages: setup
 	$(BIN)/pytest benchmarks/stages --benchmark-columns=min,median,max,rounds --benchmark-sort=name $(ARGS)
@@ -169,4 +169,4 @@ fuzz: setup .venv/fuzz-tools
 	touch $@
 
 hostile: setup
-	$(BIN)/python -m benchmarks.hostile --folder $(WORKLOADS) --generator $(SHARED)/tools/make_workloads.py $(ARGS)
+	$(BIN)/python -m benchmarks.hostile --folder $(WORKLOADS) $(ARGS)

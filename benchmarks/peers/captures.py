@@ -1,40 +1,63 @@
-"""The two benchmark captures, and the variants made from them."""
+"""The benchmark captures, and the variants made from them."""
 
 import os
 import struct
-import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.peers import real, simulated
+from benchmarks.peers.real import RECORD_HEADER
+from roadwatch.base.atomic import replacing
+from roadwatch.bench.workloads import SNAP
 from roadwatch.capture.files import read_frames
 from roadwatch.decode.packet import SECOND
-from roadwatch.errors import InputError
 
-NAMES = ("mixed", "flood")
-FILE_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65_535, 1)
-RECORD_HEADER = struct.Struct("<4I")
+SIMULATED: dict[str, Callable[[], Iterable[bytes]]] = {"mixed": simulated.mixed, "flood": simulated.flood}
+WHOLE = 65_535  # a snap length that cuts nothing
 ADDRESS_OFFSETS = (26, 30)  # in an untagged Ethernet frame
 SERVER_NETWORK = 2  # the second byte of every server's address
 
 
-def find_or_generate(folder: Path, generator: Path) -> dict[str, Path]:
-    paths = {name: folder / f"{name}.pcap" for name in NAMES}
-    if absent := [path for path in paths.values() if not path.exists()]:
-        if not generator.is_file():
-            raise InputError(f"{absent[0]} is absent, and so is {generator}, which writes it")
-        print(f"writing the captures to {folder}", file=sys.stderr)
-        folder.mkdir(parents=True, exist_ok=True)
+def _file_header(snap: int) -> bytes:
+    return struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, snap, real.ETHERNET)
+
+
+FILE_HEADER = _file_header(WHOLE)
+
+
+def find_or_generate(folder: Path) -> dict[str, Path]:
+    """The simulated workloads, by name."""
+    return {name: _find_or_write(folder / f"{name}.pcap", records, SNAP) for name, records in SIMULATED.items()}
+
+
+def find_or_join(folder: Path, ordinary: Path) -> Path | None:
+    """The real workload, unless it is absent and so are the captures that it is made from."""
+    path, sources = folder / "real.pcap", sorted(ordinary.glob("**/*.pcap*"))
+    return _find_or_write(path, lambda: real.joined(sources)) if sources or path.exists() else None
+
+
+def _find_or_write(path: Path, records: Callable[[], Iterable[bytes]], snap: int = WHOLE) -> Path:
+    if not path.exists():
+        print(f"writing {path}", file=sys.stderr)
+        path.parent.mkdir(parents=True, exist_ok=True)
         # An interrupted run must not leave a short capture for the next to measure.
-        with TemporaryDirectory(dir=folder) as drafts:
-            subprocess.run([sys.executable, generator, drafts], check=True)
-            for path in absent:
-                Path(drafts, path.name).replace(path)
-    return paths
+        with replacing(path) as draft, draft.open("wb") as file:
+            file.write(_file_header(snap))
+            file.writelines(records())
+    return path
+
+
+@contextmanager
+def emptied(capture: Path) -> Iterator[Path]:
+    """With no packet, so that reading it costs a program its start-up alone."""
+    with _beside(capture) as path:
+        path.write_bytes(FILE_HEADER)
+        yield path
 
 
 def time_span(capture: Path) -> tuple[int, int]:

@@ -6,13 +6,13 @@ import resource
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.peers.captures import padded
+from benchmarks.peers.captures import emptied, padded
 from roadwatch.errors import CheckError, InputError
 
 SEARCH_PATH = os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin"])
@@ -31,6 +31,11 @@ class Run:
     cpu_seconds: float  # user and system, of the whole process tree
     peak_mib: float  # of its largest process
     output: str
+    start_up_seconds: float = 0  # where it was measured
+
+    @property
+    def net_seconds(self) -> float:
+        return self.cpu_seconds - self.start_up_seconds
 
 
 @dataclass(frozen=True)
@@ -41,11 +46,8 @@ class Program:
     prepare: Callable[[Path], AbstractContextManager[Path]] = nullcontext
 
     def run(self, capture: Path, repeats: int) -> Run:
-        """The median run by CPU time, with the highest peak of any."""
         with self.prepare(capture.resolve()) as prepared:
-            runs = sorted((self._run_once(prepared) for _ in range(repeats)), key=lambda run: run.cpu_seconds)
-        median = runs[len(runs) // 2]
-        return Run(median.cpu_seconds, max(run.peak_mib for run in runs), median.output)
+            return _median([self._run_once(prepared) for _ in range(repeats)])
 
     def _run_once(self, capture: Path) -> Run:
         # Linux starts a child's peak at its parent's, so a tiny parent has to stand in between.
@@ -63,6 +65,23 @@ class Program:
             if done.returncode:
                 raise CheckError(f"{command[0]} exited {done.returncode} on {capture.name}: {done.stderr[-500:]}")
             return Run(_children_cpu_seconds() - before, int(peak_file.read_text()) / 1024, done.stdout)
+
+
+def measure(programs: Mapping[str, Program], capture: Path, repeats: int) -> dict[str, Run]:
+    """With each program's start-up. They take turns, since a machine's speed drifts."""
+    with emptied(capture) as empty:
+        rounds = [
+            {(name, path): program.run(path, 1) for name, program in programs.items() for path in (empty, capture)}
+            for _ in range(repeats)
+        ]
+    runs = {key: _median([found[key] for found in rounds]) for key in rounds[0]}
+    return {name: replace(runs[name, capture], start_up_seconds=runs[name, empty].cpu_seconds) for name in programs}
+
+
+def _median(runs: list[Run]) -> Run:
+    """By CPU time, with the highest peak of any."""
+    median = sorted(runs, key=lambda run: run.cpu_seconds)[len(runs) // 2]
+    return replace(median, peak_mib=max(run.peak_mib for run in runs))
 
 
 def _children_cpu_seconds() -> float:

@@ -1,14 +1,17 @@
 """What roadwatch must achieve on the benchmark captures."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from benchmarks.peers.programs import Run
-from roadwatch.base.budgets import BUDGETS
 from roadwatch.decode.packet import SECOND
 
+# By capture: the most of softflowd's CPU time that roadwatch may need, with each one's start-up taken off.
+SHARES = {"mixed": 0.33, "real": 0.5, "flood": 0.2}
+MOST_MIB = 85
 # By capture and peer: how many times roadwatch's CPU time the peer must need.
 LEADS = {"mixed": {"nfstream": 10}, "flood": {"nfstream": 50, "suricata": 5}}
 LONGER = 10
@@ -22,16 +25,26 @@ class Check(NamedTuple):
     text: str
 
 
+def check_share(capture: str, ours: Run, softflowd: Run) -> Check:
+    # Its other "ignored" packets are among those processed.
+    counts = re.findall(r"(?<=Packets processed: )\d+|\d+(?= non-IP)", softflowd.output)
+    if (read := sum(map(int, counts))) != packets(ours):
+        return Check(False, f"{capture}: softflowd read {read:,} packets, and roadwatch {packets(ours):,}")
+    share, whole = ours.net_seconds / softflowd.net_seconds, ours.cpu_seconds / softflowd.cpu_seconds
+    found = f"{share:.3f} of softflowd's CPU time without start-up (at most {SHARES[capture]}), and {whole:.3f} with it"
+    return Check(0 < share <= SHARES[capture], f"{capture}: {found}")
+
+
 def check_leads(capture: str, ours: Run, peers: Mapping[str, Run]) -> Iterator[Check]:
-    for peer, lead in LEADS[capture].items():
+    for peer, lead in LEADS.get(capture, {}).items():
         if peer in peers:
             found = peers[peer].cpu_seconds / ours.cpu_seconds
             yield Check(found >= lead, f"{capture}: 1/{found:.1f} of {peer}'s CPU time (at most 1/{lead})")
 
 
 def check_memory(capture: str, ours: Run) -> Check:
-    text = f"{capture}: peak RSS {ours.peak_mib:.1f} MiB (at most {BUDGETS.memory_mib:g})"
-    return Check(ours.peak_mib <= BUDGETS.memory_mib, text)
+    text = f"{capture}: peak RSS {ours.peak_mib:.1f} MiB (at most {MOST_MIB})"
+    return Check(ours.peak_mib <= MOST_MIB, text)
 
 
 def check_incidents(capture: str, ours: Run, first_stamp: int) -> Check:
