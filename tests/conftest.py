@@ -12,6 +12,8 @@ from roadwatch.install.paths import Layout
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
+pytest.register_assert_rewrite("support")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

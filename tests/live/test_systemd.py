@@ -142,11 +142,12 @@ def alert_through_every_output(box, unit, peer, broker, syslog):
     names = ["journal", "eve", "syslog", "mqtt", "metrics"]
     assert box.run(f"{ROADWATCH} test-alert").splitlines() == [f"{name}: delivered" for name in names]
 
-    unit.listen(9000)
-    unit.listen(9001)
+    # From the unit: what the peer sent just before its scan could be taken for a part of it, and be dismissed with it.
+    peer.listen(9000)
+    peer.listen(9001)
     before = box.stats()["decoder"]["pkts"]
-    peer.send(UNIT_IP, 2000, 9000)
-    peer.send(UNIT_IP, 200, 9001)
+    unit.send(PEER_IP, 2000, 9000)
+    unit.send(PEER_IP, 200, 9001)
     wait_for(lambda: box.stats()["decoder"]["pkts"] >= before + 200)
     assert box.stats()["decoder"]["pkts"] < before + 300
 

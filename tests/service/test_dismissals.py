@@ -22,7 +22,7 @@ from roadwatch.service.incidents.requests import Capturing, IncidentRequests
 from roadwatch.site.declaration import MAX_DECLARATIONS, Declaration, all_in_force
 from support.captures import START
 from support.sites import packaged
-from support.traffic import as_array, spoofed_syns, tcp
+from support.traffic import as_array, session, spoofed_syns, tcp, udp
 
 STORED = Path(__file__).with_name("data")
 POLLER, UNIT = "192.0.2.66", "192.0.2.17"
@@ -97,6 +97,21 @@ def test_a_dismissal_closes_the_incident_and_covers_only_what_was_seen(boot):
     assert parse_config(table_text(table).encode(), "").expected == tuple(unit.requests.declarations)
     assert unit.poll() == []
     assert unit.poll(ports=range(300, 500))
+
+
+@pytest.mark.parametrize(
+    ("other", "ports"),
+    [
+        (session(100, POLLER, 41000, UNIT, 8080), ["tcp/1-200", "tcp/8080"]),
+        ([udp(599.9, UNIT, 45000, POLLER, 9001)] * 200, ["tcp/1-200"]),
+        ([udp(100, POLLER, 45000, UNIT, 9001)], ["tcp/1-200"]),
+    ],
+    ids=["an earlier visit", "the victim's own datagrams", "an earlier datagram"],
+)
+def test_other_traffic_of_the_two_hosts_does_not_stretch_the_range(boot, other, ports):
+    unit = boot()
+    unit.detector.feed_packets(as_array(other))
+    assert dismissed(unit)["declaration"]["ports"] == ports
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 from roadwatch.config.expected import declarations_of
@@ -95,11 +96,35 @@ def _targets(alert: Alert) -> list[str]:
 
 def _ports(alert: Alert) -> list[str]:
     """Empty for any port."""
-    if services := alert["roadwatch"].get("facts", {}).get("services"):
-        return services
+    facts = alert["roadwatch"].get("facts", {})
+    if services := facts.get("services"):
+        gaps = _wide_gaps(facts.get("ports_tried", ""), facts.get("port_count", 0))
+        return [part for service in services for part in _without(service, gaps)]
     if not (service := SERVICES.get(alert.get("proto", ""))):
         return []
     return [f"{service}/{alert['dest_port']}" if "dest_port" in alert and service != "icmp" else service]
+
+
+def _wide_gaps(tried: str, count: int) -> list[Range]:
+    """The ports on both sides of each. A narrow gap may only be packets that the unit missed."""
+    ranges = [_range_of(text) for text in tried.split(",") if text]
+    return [(before, after) for (_, before), (after, _) in pairwise(ranges) if after - before > count]
+
+
+def _without(service: str, gaps: list[Range]) -> list[str]:
+    """A visit to one far port must not stretch a scan's range over all the ports between."""
+    protocol, _, ports = service.partition("/")
+    if not ports:
+        return [service]
+    first, last = _range_of(ports)
+    ends = [first, *(port for gap in gaps if first <= gap[0] and gap[1] <= last for port in gap), last]
+    ranges = zip(ends[::2], ends[1::2], strict=True)
+    return [f"{protocol}/{low}-{high}" if low < high else f"{protocol}/{low}" for low, high in ranges]
+
+
+def _range_of(text: str) -> Range:
+    ports = text.split("-")
+    return int(ports[0]), int(ports[-1])
 
 
 def _peak(alert: Alert) -> float:
