@@ -51,6 +51,7 @@ cdef class NativeMeter(Meter):
     cdef bint link_rows
     cdef int64_t timeouts[QUEUES]
     cdef float* last_values  # by flow slot, when only finished flows are wanted
+    cdef Counts* unread_counts  # the same
 
     def __cinit__(self, features, rules, limits, sink, finished_only):
         cdef FirstLevels first
@@ -64,6 +65,7 @@ cdef class NativeMeter(Meter):
         self._mend_order()
         if finished_only:
             self.last_values = <float*>self.arena.allocate(limits.flows, len(features) * sizeof(float))
+            self.unread_counts = <Counts*>self.arena.allocate(1, sizeof(Counts) + len(levels) * sizeof(float))
         else:
             scopes = [names.Scope(scope).name.lower() for scope in range(SCOPES)]
             self.rows.keep_counts(counts_dtype([*scopes, *SCOPE_NAMES], levels))
@@ -210,10 +212,9 @@ cdef class NativeMeter(Meter):
             self.windows.add_volume(flow, now)
         self._note_sender(flow)
         if self.finished_only:
-            self._compute(flow, now, self._last_values(slot))
+            self._compute(flow, now, self._last_values(slot), self.unread_counts)
         elif self._afford_row(flow, now):
-            self._compute(flow, now, next_values(self.rows))
-            self._write_counts(flow, now, <Counts*>next_counts(self.rows))
+            self._compute(flow, now, next_values(self.rows), <Counts*>next_counts(self.rows))
             self._name_row(flow, now, offset)
             self.rows.commit()
         else:
@@ -231,25 +232,24 @@ cdef class NativeMeter(Meter):
             if flow.last >= sender.mac_at:  # an old flow has a row as it times out
                 sender.mac, sender.mac_at = flow.mac, flow.last
 
-    cdef void _compute(self, Flow* flow, int64_t now, float* out) noexcept:
+    cdef void _compute(self, Flow* flow, int64_t now, float* out, Counts* counts) noexcept:
         cdef float* levels = self.rows.levels
+        cdef float* counted = <float*>(counts + 1)
         cdef FlowLevels* own = &(<FirstLevels*>levels).flow
+        cdef const HeardHost* user
         describe_flow(flow, now, own)
         own.target_heard = flow.succeeded or find_heard(self.windows.heard, flow.ends.dst, flow.ends.tenant) != NULL
         own.asked_by = self.windows.askers_of(&flow.ends, now)
-        self.windows.read(flow, now, levels)
-        cdef HeardHost* user = find_heard(self.windows.heard, flow.ends.src, flow.ends.tenant) if own.arp else NULL
-        self.arp.read(&flow.ends, user, now, levels)
+        self.windows.read(flow, now, levels, counted, counts.of_ip)
+        if own.arp:
+            user = find_heard(self.windows.heard, flow.ends.src, flow.ends.tenant)
+            self.arp.read(&flow.ends, user, now, levels, counted, counts.of_arp)
         self.rows.compute(levels, out)
-
-    cdef void _write_counts(self, Flow* flow, int64_t now, Counts* counts) noexcept:
-        cdef float* levels = <float*>(counts + 1)
+        if own.arp:
+            self.arp.clear(levels)
+        memcpy(counted, levels, sizeof(FirstLevels))
         counts.time, counts.flows_lost_at, counts.skipped_at = now, self.windows.flows_lost_at, self.clock.skipped_at
-        counts.portless_at = as_pair(self.windows.context(flow, Scope.PAIR, now)).opened_at[2]
-        memcpy(levels, self.rows.levels, sizeof(FirstLevels))
-        self.windows.count(flow, levels, counts.of_ip)
-        if flow.ends.kind == KIND_ARP:
-            self.arp.count(&flow.ends, levels, counts.of_arp)
+        counts.portless_at = 0 if flow.overflow else as_pair(self.windows.context(flow, Scope.PAIR, now)).opened_at[2]
 
     cdef inline float* _last_values(self, size_t slot) noexcept:
         return self.last_values + slot * self.rows.width

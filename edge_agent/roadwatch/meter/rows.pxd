@@ -32,9 +32,9 @@ cdef struct Subject:  # whom a row is about; never an input of a model
 
 
 cdef struct Step:  # one feature: an operation on two levels
+    uint16_t column
     uint16_t left
     uint16_t right
-    uint8_t operation
 
 
 cdef list level_names(str prefix, levels)
@@ -49,7 +49,8 @@ cdef class RowWriter:
     cdef char* counts
     cdef size_t count_bytes
     cdef float* levels
-    cdef Step* steps
+    cdef Step* steps  # sorted by operation
+    cdef Step* ends[4]  # of each operation's
     cdef int width, level_count, pending
     cdef Rate each_rate, total_rate  # the budget of rows
     cdef int64_t total_spent_until

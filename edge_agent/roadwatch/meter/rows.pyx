@@ -7,6 +7,7 @@ them make a feature.
 import numpy as np
 
 cimport cython
+from libc.math cimport INFINITY
 
 from roadwatch.meter.clock cimport SECOND
 
@@ -16,10 +17,6 @@ from roadwatch.meter.features import Operation
 
 cdef enum:
     BATCH = 256
-    COPY = 0
-    RATIO = 1
-    SHARE = 2
-    LESS = 3
 
 
 assert SUBJECT.itemsize == sizeof(Subject)
@@ -38,10 +35,14 @@ cdef class RowWriter:
         self.arena, self.sink, self.width, self.level_count = Arena(), sink, len(features), len(levels)
         self.levels = <float*>self.arena.allocate(len(levels), sizeof(float))
         self.steps = <Step*>self.arena.allocate(self.width, sizeof(Step))
-        codes = {Operation.COPY: COPY, Operation.RATIO: RATIO, Operation.SHARE: SHARE, Operation.LESS: LESS}
         numbers = {name: number for number, name in enumerate(levels)}
-        for index, feature in enumerate(features):
-            self.steps[index] = Step(numbers[feature.left], numbers[feature.right], codes[feature.operation])
+        cdef Step* step = self.steps
+        for place, operation in enumerate((Operation.COPY, Operation.LESS, Operation.RATIO, Operation.SHARE)):
+            for column, feature in enumerate(features):
+                if feature.operation is operation:
+                    step[0] = Step(column, numbers[feature.left], numbers[feature.right])
+                    step += 1
+            self.ends[place] = step
 
         self.subject_array = np.zeros(BATCH, SUBJECT)
         self.value_array = np.zeros((BATCH, self.width), np.float32)
@@ -52,10 +53,19 @@ cdef class RowWriter:
         self.total_rate = Rate(max(1, SECOND // limits.rows_per_second), SECOND // 2)
 
     cdef void compute(self, const float* levels, float* out) noexcept nogil:
-        cdef const Step* steps = self.steps
-        cdef int index
-        for index in range(self.width):
-            out[index] = combine(steps[index].operation, levels[steps[index].left], levels[steps[index].right])
+        cdef const Step* step = self.steps
+        while step < self.ends[0]:
+            out[step.column] = levels[step.left]
+            step += 1
+        while step < self.ends[1]:
+            out[step.column] = max(levels[step.left] - levels[step.right], <float>0)
+            step += 1
+        while step < self.ends[2]:
+            out[step.column] = ratio(levels[step.left], levels[step.right])
+            step += 1
+        while step < self.ends[3]:
+            out[step.column] = min(ratio(levels[step.left], levels[step.right]), <float>1)
+            step += 1
 
     cdef int keep_counts(self, dtype) except -1:
         """Give each row a record of this type too, which the meter fills in."""
@@ -79,11 +89,5 @@ cdef class RowWriter:
         return 0
 
 
-cdef inline float combine(uint8_t operation, float left, float right) noexcept nogil:
-    if operation == COPY:
-        return left
-    if operation == LESS:
-        return max(left - right, <float>0)
-    if right <= 0:
-        return 0
-    return left / right if operation == RATIO else min(left / right, <float>1)
+cdef inline float ratio(float left, float right) noexcept nogil:
+    return left / (right if right > 0 else INFINITY)

@@ -40,5 +40,7 @@ cdef class ArpWindows:
     cdef Contexts scopes[<int>ARP_SCOPES]
 
     cdef void observe(self, const Packet* packet, bint asked, int64_t now) noexcept nogil
-    cdef void read(self, const Endpoints* ends, const HeardHost* user, int64_t now, float* levels) noexcept nogil
-    cdef void count(self, const Endpoints* ends, float* counts, Coverage* coverage) noexcept nogil
+    cdef void read(
+        self, const Endpoints* ends, const HeardHost* user, int64_t now, float* levels, float* counts, Coverage* coverage
+    ) noexcept nogil
+    cdef void clear(self, float* levels) noexcept nogil

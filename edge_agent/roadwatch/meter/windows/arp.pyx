@@ -3,12 +3,14 @@
 cimport cython
 from libc.stdint cimport int32_t, uint64_t
 
-from roadwatch.decode.packet cimport ARP_REPLY, KIND_ARP, ROUTER_ADVERT, TO_GROUP, Address
+from roadwatch.decode.packet cimport ARP_REPLY, ROUTER_ADVERT, TO_GROUP, Address
 from roadwatch.meter.clock cimport SECOND
 from roadwatch.meter.flows.identify cimport is_unspecified
 from roadwatch.meter.table cimport NO_SLOT, Key, find, in_tenant, same_address
-from roadwatch.meter.windows.contexts cimport clear_levels, context_at, count_context, create_contexts, lay_out, obtain
-from roadwatch.meter.windows.tally cimport BURST, LONG, Tally, cell_number, tally_add, tally_distinct, tally_read
+from roadwatch.meter.windows.contexts cimport (
+    clear_levels, context_at, create_contexts, entry_at, lay_out, obtain, read_context,
+)
+from roadwatch.meter.windows.tally cimport BURST, LONG, Tally, cell_number, tally_add, tally_distinct
 
 
 cdef enum:
@@ -95,23 +97,23 @@ cdef class ArpWindows:
         elif now - address.owner_at > address.tally.layout.widths[LONG]:
             address.owner = packet.src_mac
 
-    cdef void read(self, const Endpoints* ends, const HeardHost* user, int64_t now, float* levels) noexcept nogil:
+    cdef void read(
+        self, const Endpoints* ends, const HeardHost* user, int64_t now, float* levels, float* counts, Coverage* coverage
+    ) noexcept nogil:
         """`user` is what has been heard of the address in IP packets, or NULL."""
         cdef Context* context
         cdef Key key
         cdef float* out
         cdef int64_t rival_at
-        cdef int32_t slot = NO_SLOT
+        cdef int32_t slot
         cdef int scope
         for scope in range(<int>ARP_SCOPES):
-            if ends.kind == KIND_ARP:
-                key = in_tenant(key_of(ends.mac, ends.src, ends.proto, scope), ends.tenant)
-                slot = find(&self.scopes[scope].table, &key)
+            key = in_tenant(key_of(ends.mac, ends.src, ends.proto, scope), ends.tenant)
+            slot = find(&self.scopes[scope].table, &key)
+            coverage[scope] = read_context(&self.scopes[scope], slot, now, levels, counts)
             if slot == NO_SLOT:
-                clear_levels(&self.scopes[scope], levels)
                 continue
-            context, out = <Context*>context_at(&self.scopes[scope], slot, now), levels + self.scopes[scope].first_level
-            tally_read(&context.tally, now, out)
+            context, out = <Context*>entry_at(&self.scopes[scope], slot), levels + self.scopes[scope].first_level
             out[cell_number(context.tally.layout, ArpCounter.CHALLENGER, BURST)] = (
                 context.owner_at != 0 and context.owner != ends.mac
             )
@@ -121,12 +123,10 @@ cdef class ArpWindows:
             out[cell_number(context.tally.layout, ArpCounter.RIVAL_SILENCE, BURST)] = seconds_since(rival_at, now)
             out[cell_number(context.tally.layout, ArpCounter.AGE, BURST)] = seconds_since(context.first_at, now)
 
-    cdef void count(self, const Endpoints* ends, float* counts, Coverage* coverage) noexcept nogil:
-        cdef Key key
+    cdef void clear(self, float* levels) noexcept nogil:
         cdef int scope
         for scope in range(<int>ARP_SCOPES):
-            key = in_tenant(key_of(ends.mac, ends.src, ends.proto, scope), ends.tenant)
-            coverage[scope] = count_context(&self.scopes[scope], find(&self.scopes[scope].table, &key), counts)
+            clear_levels(&self.scopes[scope], levels)
 
 
 cdef inline bint note_speaker(Context* context, uint64_t mac, int64_t now) noexcept nogil:

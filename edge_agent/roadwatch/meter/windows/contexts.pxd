@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from roadwatch.meter.table cimport NO_SLOT, Arena, Key, Table, find, insert, prefetch, remove, requeue
-from roadwatch.meter.windows.tally cimport LONG, SPANS, Layout, Tally, tally_count, tally_roll
+from roadwatch.meter.windows.tally cimport LONG, Layout, Tally, tally_begin, tally_read, tally_roll
 
 
 cdef enum:  # queues
@@ -50,15 +50,20 @@ cdef inline void* context_at(Contexts* contexts, int32_t slot, int64_t now) noex
 
 
 cdef inline void clear_levels(const Contexts* contexts, float* levels) noexcept nogil:
-    memset(levels + contexts.first_level, 0, contexts.layout.first_cell[SPANS] * sizeof(float))
+    memset(levels + contexts.first_level, 0, contexts.layout.cells * sizeof(float))
 
 
-cdef inline Coverage count_context(const Contexts* contexts, int32_t slot, float* counts) noexcept nogil:
-    # The context has just been read, and so has been rolled up to the present.
+cdef inline Coverage read_context(
+    Contexts* contexts, int32_t slot, int64_t now, float* levels, float* counts
+) noexcept nogil:
+    """Fills in the scope's part of a row's levels and counts. The levels of NO_SLOT are 0."""
     if slot == NO_SLOT:
+        clear_levels(contexts, levels)
         return Coverage(0, contexts.lost_until)
-    tally_count(tally_at(contexts, slot), counts + contexts.first_level)
-    return Coverage(tally_at(contexts, slot).begun, contexts.lost_until)
+    cdef Tally* tally = tally_at(contexts, slot)
+    tally_roll(tally, now)
+    tally_read(tally, now, levels + contexts.first_level, counts + contexts.first_level)
+    return Coverage(tally.begun, contexts.lost_until)
 
 
 cdef inline void prefetch_context(const Contexts* contexts, int32_t slot) noexcept nogil:
@@ -76,9 +81,7 @@ cdef inline int32_t obtain(Contexts* contexts, const Key* key, int64_t now) noex
             evict_context(contexts, now)
         slot = insert(&contexts.table, key, SEEN_ONCE)
         memset(entry_at(contexts, slot), 0, contexts.entry_bytes)
-        tally_at(contexts, slot).layout = &contexts.layout
-        tally_at(contexts, slot).begun = now
-        tally_at(contexts, slot).started[:] = [now, now, now, now]
+        tally_begin(tally_at(contexts, slot), &contexts.layout, now)
     used_at(contexts, slot)[0] = now
     return slot
 

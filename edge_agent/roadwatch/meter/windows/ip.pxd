@@ -9,7 +9,7 @@ from roadwatch.meter.flows.scopes cimport SCOPES
 from roadwatch.meter.table cimport Arena
 from roadwatch.meter.windows.contexts cimport Contexts, Coverage
 from roadwatch.meter.windows.heard cimport HeardHost
-from roadwatch.meter.windows.tally cimport Tally, tally_end
+from roadwatch.meter.windows.tally cimport MAX_COUNTERS, Tally, tally_end
 
 
 cdef struct Context:  # what every scope keeps
@@ -70,6 +70,7 @@ cdef inline Service* as_service(Context* context) noexcept nogil:
 cdef class IpWindows:
     cdef Arena arena
     cdef Contexts scopes[<int>SCOPES]
+    cdef uint8_t keepers[MAX_COUNTERS]  # bit `1 << scope` for each scope that keeps the counter
     cdef Rate newcomer_rate, all_newcomers_rate
     cdef int64_t all_newcomers_spent_until
     cdef uint16_t* turned_away
@@ -88,14 +89,17 @@ cdef class IpWindows:
     cdef void set_held(self, Flow* flow, bint held) noexcept nogil
     cdef void add_volume(self, Flow* flow, int64_t now) noexcept nogil
     cdef inline Context* context(self, Flow* flow, int scope, int64_t now) noexcept nogil
-    cdef void read(self, Flow* flow, int64_t now, float* levels) noexcept nogil
-    cdef void count(self, const Flow* flow, float* counts, Coverage* coverage) noexcept nogil
+    cdef void read(self, Flow* flow, int64_t now, float* levels, float* counts, Coverage* coverage) noexcept nogil
 
     cdef float askers_of(self, const Endpoints* ends, int64_t now) noexcept nogil
     cdef void _obtain(self, Flow* flow, int scope, int64_t now) noexcept nogil
     cdef uint32_t _host_traits(self, const Endpoints* ends, Source* source) noexcept nogil
     cdef void _count_networks(self, Flow* flow, int64_t pair_at, int64_t now) noexcept nogil
     cdef bint _is_overflow(self, const Endpoints* ends, Target* target, int64_t now) noexcept nogil
-    cdef void _count_traits(self, Flow* flow, int scope, uint32_t traits, int64_t now) noexcept nogil
+    cdef inline Context* _context_in(self, const Flow* flow, size_t scope, int64_t time) noexcept nogil
+    cdef inline uint32_t _renew(self, Flow* flow, int64_t now) noexcept nogil
+    cdef inline void _count_traits(self, const Flow* flow, uint32_t scopes, uint32_t traits) noexcept nogil
+    cdef inline void _add_at_start(self, const Flow* flow, uint32_t scopes, size_t counter) noexcept nogil
+    cdef inline void _add(self, const Flow* flow, uint32_t scopes, size_t counter, float amount, int64_t now) noexcept nogil
     cdef bint _resembles_last_session(self, Flow* flow, int scope, int64_t now) noexcept nogil
     cdef void _see_past_failed_handshakes(self, float* levels) noexcept nogil

@@ -13,19 +13,20 @@ from roadwatch.meter.flows.flow cimport BACK, OUT, Side, has
 from roadwatch.meter.flows.scopes cimport Counter, Scope, protocol_group, scope_key
 from roadwatch.meter.table cimport NO_SLOT, Key, Table, find, is_current, public_hash, ref_to, requeue
 from roadwatch.meter.windows.contexts cimport (
-    SEEN_AGAIN, clear_levels, context_at, count_context, create_contexts, entry_at, lay_out, obtain, prefetch_context,
+    SEEN_AGAIN, clear_levels, context_at, create_contexts, entry_at, lay_out, obtain, prefetch_context, read_context,
 )
 from roadwatch.meter.windows.heard cimport HEARD_SLOTS, find_heard, note_heard
 from roadwatch.meter.windows.tally cimport (
-    BURST, LONG, RECENT, SPANS, Layout, cell_number, tally_add, tally_add_at, tally_distinct, tally_level, tally_read,
+    BURST, LONG, RECENT, SPANS, Layout, cell_number, lowest_bit, tally_add, tally_add_at, tally_distinct, tally_level,
+    tally_roll,
 )
 
 from roadwatch.meter.flows import scopes as names
 
 
-cdef extern from *:
-    int lowest_bit "__builtin_ctz"(unsigned int) nogil
-
+cdef enum:  # sets of scopes
+    EVERY_SCOPE = (1 << <int>SCOPES) - 1
+    TARGETS = 1 << <int>Scope.TARGET | 1 << <int>Scope.TARGET_NET
 
 cdef enum:
     TURNED_AWAY_SLOTS = 1 << 18
@@ -55,10 +56,12 @@ cdef class IpWindows:
         for scope in range(<int>SCOPES):
             lay_out(&self.scopes[scope], self.arena, rules, names.Scope(scope).name.lower(), names.Counter, wanted, levels)
             create_contexts(&self.scopes[scope], self.arena, limits.hosts, sizeof(Context), OWN_BYTES.get(scope, 0))
-        of_target = [level for level in levels if level and level.startswith("target.")]
-        self.pair_levels = <int*>self.arena.allocate(len(of_target) + 1, sizeof(int))
-        for cell, level in enumerate(of_target, 1):
-            self.pair_levels[cell] = levels.index(pair_level(level))
+            for counter in names.Counter:
+                self.keepers[counter] |= (self.scopes[scope].layout.kept_spans[counter] != 0) << scope
+        cdef Contexts* targets = &self.scopes[<int>Scope.TARGET]
+        self.pair_levels = <int*>self.arena.allocate(targets.layout.cells, sizeof(int))
+        for cell, level in enumerate(levels[targets.first_level :][: targets.layout.cells]):
+            self.pair_levels[cell] = levels.index(level and pair_level(level))
         self.newcomer_rate = Rate(SECOND // limits.newcomers_per_second, SECOND)
         self.all_newcomers_rate = Rate(self.newcomer_rate.cost // FLOODED_TARGETS, SECOND)
         self.turned_away = <uint16_t*>self.arena.allocate(TURNED_AWAY_SLOTS, sizeof(uint16_t))
@@ -89,9 +92,8 @@ cdef class IpWindows:
         flow.overflow = False
         cdef Context* context = self.context(flow, Scope.TARGET, now)
         cdef Target* target = as_target(context)
-        self._count_traits(flow, Scope.TARGET, flow.traits, now)
-        self._count_traits(flow, Scope.TARGET_NET, flow.traits, now)
         tally_distinct(&self.context(flow, Scope.TARGET_NET, now).tally, Counter.HOSTS, target.opened_at)
+        self._count_traits(flow, TARGETS, flow.traits)
         target.opened_at = now
         cdef bint is_full = target.newcomers_spent_until - now >= self.newcomer_rate.credit
         cdef bint overflow = self._is_overflow(&flow.ends, target, now)
@@ -139,10 +141,9 @@ cdef class IpWindows:
         cdef Pair* of_pair = as_pair(pair)
         cdef Service* of_service = as_service(service)
         cdef int group = protocol_group(&flow.ends)
-        cdef int scope, counter
-        for scope in range(<int>SCOPES):
-            if not is_targets(scope):
-                self._count_traits(flow, scope, flow.traits, now)
+        cdef int counter
+        self._renew(flow, now)
+        self._count_traits(flow, EVERY_SCOPE & ~TARGETS, flow.traits)
 
         cdef int64_t pair_at = of_pair.opened_at[group], service_at = of_service.opened_at
         if pair_at == 0:
@@ -204,28 +205,42 @@ cdef class IpWindows:
         return tally_level(&(<Context*>context_at(targets, slot, now)).tally, Counter.HOSTS, LONG, now)
 
     cdef void add_traits(self, Flow* flow, uint32_t traits, int64_t now) noexcept nogil:
-        cdef int scope
         if traits >> Counter.BRIEF & 1:
             traits |= self._resembles_last_session(flow, Scope.SERVICE, now) << Counter.ALIKE
             traits |= self._resembles_last_session(flow, Scope.NET_SERVICE, now) << Counter.NET_ALIKE
         flow.traits |= traits
-        for scope in range(<int>SCOPES):
-            self._count_traits(flow, scope, traits, now)
+        self._count_traits(flow, self._renew(flow, now), traits)
 
-    cdef void _count_traits(self, Flow* flow, int scope, uint32_t traits, int64_t now) noexcept nogil:
-        cdef Context* context = self.context(flow, scope, now)
-        if context == NULL:
-            return
-        cdef uint32_t left = traits & context.tally.layout.kept
+    cdef inline void _count_traits(self, const Flow* flow, uint32_t scopes, uint32_t traits) noexcept nogil:
+        """The flow's contexts in those scopes are current."""
+        cdef uint32_t left = traits
+        cdef Context* context
         while left:
-            tally_add_at(&context.tally, lowest_bit(left), flow.start)
+            self._add_at_start(flow, scopes, lowest_bit(left))
             left &= left - 1
-        if traits >> Counter.FLOWS & 1:
+        left = scopes if traits >> Counter.FLOWS & 1 else 0
+        while left:
+            context = self._context_in(flow, lowest_bit(left), flow.start)
             context.activity += context.activity < 255
-            if has_changed(&context.style, flow.style):
-                tally_add_at(&context.tally, Counter.RESTYLED, flow.start)
-        if traits >> Counter.TALKED & 1 and has_changed(&context.first_message, flow.first_message):
-            tally_add_at(&context.tally, Counter.RESIZED, flow.start)
+            tally_add_at(&context.tally, Counter.RESTYLED, flow.start, has_changed(&context.style, flow.style))
+            left &= left - 1
+        left = scopes & self.keepers[<int>Counter.RESIZED] if traits >> Counter.TALKED & 1 else 0
+        while left:
+            context = self._context_in(flow, lowest_bit(left), flow.start)
+            tally_add_at(&context.tally, Counter.RESIZED, flow.start, has_changed(&context.first_message, flow.first_message))
+            left &= left - 1
+
+    cdef inline void _add_at_start(self, const Flow* flow, uint32_t scopes, size_t counter) noexcept nogil:
+        scopes &= self.keepers[counter]
+        while scopes:
+            tally_add_at(&self._context_in(flow, lowest_bit(scopes), flow.start).tally, counter, flow.start, 1)
+            scopes &= scopes - 1
+
+    cdef inline void _add(self, const Flow* flow, uint32_t scopes, size_t counter, float amount, int64_t now) noexcept nogil:
+        scopes &= self.keepers[counter]
+        while scopes:
+            tally_add(&self._context_in(flow, lowest_bit(scopes), now).tally, counter, amount)
+            scopes &= scopes - 1
 
     cdef bint _resembles_last_session(self, Flow* flow, int scope, int64_t now) noexcept nogil:
         cdef Context* context = self.context(flow, scope, now)
@@ -272,28 +287,36 @@ cdef class IpWindows:
         """Volume reaches the windows at a flow's start and with each row, so most packets touch their flow only."""
         cdef Side* out = &flow.sides[OUT]
         cdef Side* back = &flow.sides[BACK]
-        cdef Context* context
-        cdef int scope
-        for scope in range(<int>SCOPES):
-            context = self.context(flow, scope, now)
-            if context == NULL:
-                continue
-            tally_add(&context.tally, Counter.PACKETS, out.packets - out.counted_packets)
-            tally_add(&context.tally, Counter.PACKETS_BACK, back.packets - back.counted_packets)
-            tally_add(&context.tally, Counter.BYTES, out.bytes - out.counted_bytes)
-            tally_add(&context.tally, Counter.BYTES_BACK, back.bytes - back.counted_bytes)
-            tally_add(&context.tally, Counter.MESSAGES, out.messages - out.counted_messages)
+        cdef uint32_t scopes = self._renew(flow, now)
+        self._add(flow, scopes, Counter.PACKETS, out.packets - out.counted_packets, now)
+        self._add(flow, scopes, Counter.PACKETS_BACK, back.packets - back.counted_packets, now)
+        self._add(flow, scopes, Counter.BYTES, out.bytes - out.counted_bytes, now)
+        self._add(flow, scopes, Counter.BYTES_BACK, back.bytes - back.counted_bytes, now)
+        self._add(flow, scopes, Counter.MESSAGES, out.messages - out.counted_messages, now)
         out.counted_packets, out.counted_bytes, out.counted_messages = out.packets, out.bytes, out.messages
         back.counted_packets, back.counted_bytes = back.packets, back.bytes
 
     cdef inline Context* context(self, Flow* flow, int scope, int64_t now) noexcept nogil:
         """The flow's context, begun afresh if it was evicted. NULL for what an overflow flow lacks."""
         cdef Contexts* contexts = &self.scopes[scope]
-        if flow.overflow and not is_targets(scope):
+        if not scopes_of(flow) >> scope & 1:
             return NULL
         if not is_current(&contexts.table, flow.contexts[scope]):
             self._obtain(flow, scope, now)
-        return <Context*>context_at(contexts, flow.contexts[scope].slot, now)
+        return self._context_in(flow, scope, now)
+
+    cdef inline Context* _context_in(self, const Flow* flow, size_t scope, int64_t time) noexcept nogil:
+        """One that is known to be current, rolled up to that time at least."""
+        return <Context*>context_at(&self.scopes[scope], flow.contexts[scope].slot, time)
+
+    cdef inline uint32_t _renew(self, Flow* flow, int64_t now) noexcept nogil:
+        """Makes the flow's contexts current, and returns the scopes in which it has one."""
+        cdef uint32_t scopes = scopes_of(flow)
+        cdef int scope
+        for scope in range(<int>SCOPES):
+            if scopes >> scope & 1 and not is_current(&self.scopes[scope].table, flow.contexts[scope]):
+                self._obtain(flow, scope, now)
+        return scopes
 
     cdef void _obtain(self, Flow* flow, int scope, int64_t now) noexcept nogil:
         cdef Contexts* contexts = &self.scopes[scope]
@@ -302,28 +325,25 @@ cdef class IpWindows:
         flow.contexts[scope] = ref_to(&contexts.table, slot)
         (<Context*>entry_at(contexts, slot)).held += flow.held
 
-    cdef void read(self, Flow* flow, int64_t now, float* levels) noexcept nogil:
+    cdef void read(self, Flow* flow, int64_t now, float* levels, float* counts, Coverage* coverage) noexcept nogil:
+        cdef Contexts* contexts
         cdef Context* context
-        cdef float* out
+        cdef int32_t slot
         cdef int scope
+        self._renew(flow, now)
         for scope in range(<int>SCOPES):
-            context, out = self.context(flow, scope, now), levels + self.scopes[scope].first_level
-            if context == NULL:
-                clear_levels(&self.scopes[scope], levels)
+            contexts, slot = &self.scopes[scope], flow.contexts[scope].slot
+            coverage[scope] = read_context(contexts, slot, now, levels, counts)
+            if slot == NO_SLOT:
                 continue
-            tally_read(&context.tally, now, out)
-            out[cell_number(context.tally.layout, Counter.HELD, BURST)] = context.held
+            context = <Context*>entry_at(contexts, slot)
+            levels[contexts.first_level + cell_number(&contexts.layout, Counter.HELD, BURST)] = context.held
             if flow.has_row:
                 # A lasting flow is as good a sign of a real host as a second flow is.
                 context.used_at = now
-                requeue(&self.scopes[scope].table, flow.contexts[scope].slot, SEEN_AGAIN)
+                requeue(&contexts.table, slot, SEEN_AGAIN)
         if has(flow, Counter.COMPLETED):
             self._see_past_failed_handshakes(levels)
-
-    cdef void count(self, const Flow* flow, float* counts, Coverage* coverage) noexcept nogil:
-        cdef int scope
-        for scope in range(<int>SCOPES):
-            coverage[scope] = count_context(&self.scopes[scope], flow.contexts[scope].slot, counts)
 
     cdef void _see_past_failed_handshakes(self, float* levels) noexcept nogil:
         # A real connection is no part of a SYN flood on its target, which must neither hide it nor get it blamed.
@@ -331,11 +351,11 @@ cdef class IpWindows:
         cdef const Layout* layout = &self.scopes[<int>Scope.TARGET].layout
         cdef float* target = levels + self.scopes[<int>Scope.TARGET].first_level
         cdef float completed = target[cell_number(layout, Counter.COMPLETED, RECENT)]
-        cdef int cell, span
+        cdef size_t cell, span
         if target[cell_number(layout, Counter.FLOWS, RECENT)] <= FLOODED * (1 + completed):
             return
         clear_levels(&self.scopes[<int>Scope.TARGET_NET], levels)
-        for cell in range(1, layout.first_cell[SPANS]):
+        for cell in range(layout.cells):
             target[cell] = levels[self.pair_levels[cell]]
         for span in range(SPANS):
             cell = cell_number(layout, Counter.HOSTS, span)
@@ -347,8 +367,8 @@ cdef str pair_level(str level):
     return level if level.endswith(".held") else level.replace("target.", "pair.").replace(".hosts", ".flows")
 
 
-cdef inline bint is_targets(int scope) noexcept nogil:
-    return scope in (Scope.TARGET, Scope.TARGET_NET)
+cdef inline uint32_t scopes_of(const Flow* flow) noexcept nogil:
+    return TARGETS if flow.overflow else EVERY_SCOPE
 
 
 cdef inline void count_heard(Context* source, Pair* pair, int group, int64_t now) noexcept nogil:
@@ -358,8 +378,6 @@ cdef inline void count_heard(Context* source, Pair* pair, int group, int64_t now
 
 cdef inline bint has_changed(uint32_t* remembered, uint32_t value) noexcept nogil:
     # 0 stands for "none".
-    if value == 0:
-        return False
-    cdef bint changed = remembered[0] != 0 and remembered[0] != value
-    remembered[0] = value
+    cdef bint changed = (value != 0) & (remembered[0] != 0) & (remembered[0] != value)
+    remembered[0] = value or remembered[0]
     return changed
