@@ -40,6 +40,10 @@ def test_a_stored_configuration_of_format_1_opens_whole():
     assert config.expected == (Declaration("fleet polling", 3000, classes=("Port Scan",), **covered),)
 
 
+def test_a_filter_may_speak_of_vlans():
+    assert parse("[capture]\nfilter = 'vlan 5 and tcp'").capture.filter == "vlan 5 and tcp"
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
@@ -53,7 +57,7 @@ def test_a_stored_configuration_of_format_1_opens_whole():
         ("[limits]\nflows = '4096'", "without quotes"),
         ("heartbeat_seconds = true", "heartbeat_seconds must be"),
         ("[capture]\ninterfaces = 'eth0'", "capture.interfaces must be a list"),
-        ("[capture]\nfilter = 'vlan 5 and tcp'", "the kernel removes the tag"),
+        ("[mqtt]\n[metrics]\n[mqtt]\nserver = 'a'", "line 3, column 6); put a section's keys under its one heading"),
         ("[eve]\npath = 'eve.json'", "absolute"),
         ("[mqtt]\nport = 1", "mqtt.server is missing"),
         ("[mqtt]\nserver = 'a'\ntopic = 'x/#'", "mqtt.topic"),

@@ -58,7 +58,9 @@ def table_of(content: bytes) -> dict[str, Any]:
     except RecursionError:
         raise InputError("not valid TOML: nested too deeply") from None
     except ValueError as error:
-        raise InputError(f"not valid TOML: {error}") from None
+        # The sample has every heading already, so an example that is pasted at its end repeats one.
+        hint = "; put a section's keys under its one heading" * str(error).startswith("Cannot declare")
+        raise InputError(f"not valid TOML: {error}{hint}") from None
 
 
 def _config_of(table: dict[str, Any]) -> Config:

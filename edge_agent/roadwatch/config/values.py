@@ -91,8 +91,6 @@ def position(value: Any) -> tuple[float, float]:
 def capture_filter(value: Any) -> str:
     if not isinstance(value, str) or len(value) > 4096 or not "".join(value.split()).isprintable():
         raise ValueError("a tcpdump expression in quotes, of at most 4096 characters")
-    if re.search(r"\bvlan\b", value):
-        raise ValueError("without `vlan`: the kernel removes the tag first, so the rest matches tagged packets too")
     return " ".join(value.split())
 
 
