@@ -6,10 +6,10 @@ import re
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
+from roadwatch import wire
 from roadwatch.config.settings import Metrics
 from roadwatch.outputs.destinations.journal import one_line
 from roadwatch.outputs.destinations.metrics import MetricsEndpoint, families
-from roadwatch.outputs.destinations.mqtt import topic_of
 from roadwatch.outputs.destinations.syslog import message
 from roadwatch.outputs.marked_alert import marked_alert
 from roadwatch.outputs.text.terminal import eve_line
@@ -22,7 +22,7 @@ def test_host_names_in_syslog_and_topics():
     line = eve_line(marked_alert(f"{NAME}/\0", "model", 0))
     header = rb"<\d+>1 \S+ [!-~]{1,255} roadwatch - alert - "
     assert json.loads(re.fullmatch(header + rb"([ -~]+)", message(line, "local0"))[1]) == json.loads(line)
-    assert re.fullmatch(r"fleet/[\w%]+/alerts", topic_of(line, "fleet"), re.ASCII)
+    assert re.fullmatch(r"fleet/[\w%]+/alerts", wire.topic("fleet", f"{NAME}/\0", "alerts"), re.ASCII)
 
 
 def test_interface_and_declaration_names_in_a_scrape():
@@ -39,7 +39,7 @@ def test_names_stay_text_in_every_output():
     line = alert(host=AWKWARD)
     header = rb"<133>1 2023-11-14T22:13:20\.000000\+00:00 [!-~]{1,255} roadwatch - alert - "
     assert json.loads(re.fullmatch(header + rb"([ -~]+)", message(line, "local0"))[1])["host"] == AWKWARD
-    assert re.fullmatch(r"fleet/[\w%]+/alerts", topic_of(line, "fleet"), re.ASCII)
+    assert re.fullmatch(r"fleet/[\w%]+/alerts", wire.topic("fleet", AWKWARD, "alerts"), re.ASCII)
 
     event = json.loads(line)
     event["roadwatch"] |= {"class": AWKWARD, "reasons": [{"text": AWKWARD}]}

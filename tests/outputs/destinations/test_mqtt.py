@@ -36,7 +36,7 @@ class ScriptedBroker:
 
     def __init__(self, refuse, hangs_up, properties):
         self.refuse, self._hangs_up, self._properties = refuse, hangs_up, properties
-        self.taken, self.sizes, self.topics, self.queued = set(), [], [], []
+        self.taken, self.sizes, self.topics, self.queued, self.speakers = set(), [], [], [], set()
         self.refuses_presence = lambda: False
         self.on_subscribe = b""
         self.listener = socket.create_server(("127.0.0.1", 0))
@@ -64,7 +64,8 @@ class ScriptedBroker:
             elif header[0] >> 4 == PUBLISH:
                 self.sizes.append(len(header + body))
                 end = 2 + int.from_bytes(body[:2])
-                topic, rest = body[2:end].decode().rpartition("/")[2], body[end:]
+                (_, speaker, topic), rest = body[2:end].decode().split("/"), body[end:]
+                self.speakers.add(speaker)
                 if topic == "presence" and self.refuses_presence():
                     link.sendall(disconnect(NOT_AUTHORIZED))
                     return
@@ -127,6 +128,12 @@ def test_a_refused_alert_holds_up_no_other_and_is_not_lost(connect, tmp_path, re
     broker.refuse = None
     worker.retry_now()
     wait_for(lambda: worker.report() == {"name": worker.name, "sent": 24, "waiting": 0, "dropped": 0, "error": None})
+
+
+def test_alerts_from_before_a_unit_was_renamed_go_under_its_new_name(connect):
+    broker, _ = connect(["former-name"])
+    wait_for(lambda: broker.taken)
+    assert broker.speakers == {"unit"}
 
 
 def test_refused_alerts_are_offered_again_unasked(connect, monkeypatch):

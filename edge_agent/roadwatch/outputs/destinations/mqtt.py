@@ -43,11 +43,6 @@ def create(settings: Mqtt, context: OutputContext) -> Destination:
     return MqttBroker(settings, context.host, context.own, hub)
 
 
-def topic_of(line: str, prefix: str) -> str:
-    event = json.loads(line)
-    return wire.topic(prefix, event["host"], wire.CHANNELS.get(event["event_type"], "alerts"))
-
-
 def default_client_id(host: str) -> str:
     """Units that share a host name must not push each other off the broker. Every broker takes 23 such characters."""
     machine = b""
@@ -176,7 +171,8 @@ class MqttBroker(Destination):
                 self._connection.publish(self._topics_of(lines[start : start + self.batch]))
 
     def _topics_of(self, lines: Sequence[str]) -> dict[str, str]:
-        return {line: topic_of(line, self._settings.topic) for line in lines}
+        """Under the unit's present name, since a broker may take nothing under the one that a waiting alert has."""
+        return {line: self._topic(wire.CHANNELS.get(json.loads(line)["event_type"], "alerts")) for line in lines}
 
     def _topic(self, channel: str) -> str:
         return wire.topic(self._settings.topic, self._host, channel)
