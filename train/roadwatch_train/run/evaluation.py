@@ -7,6 +7,7 @@ from typing import Any
 
 from roadwatch.errors import CheckError
 from roadwatch.models.bundle import DEFAULT_BUNDLE, Bundle, parse_bundle, read_bundle
+from roadwatch.outputs.text.summary import counted
 from roadwatch_train.data.captures.label_check import check_labels
 from roadwatch_train.data.captures.labels import read_labels
 from roadwatch_train.evaluate.comparison import TITLES, compare, difference_table, measure_table
@@ -65,13 +66,15 @@ def _results(bundle: Bundle, outcomes: dict[str, list[Outcome]]) -> Json:
 
 def _alone(results: Json, kind: str) -> list[str]:
     summary = results[kind]
-    heading = f"Bundle {results['model']} on {summary['captures']} {kind} captures{_caveat('It', summary)}"
+    captures = counted(summary["captures"], f"{kind} capture")
+    heading = f"Bundle {results['model']} on {captures}{_caveat('It', summary)}"
     return [heading, overall_table(summary), class_table(summary), *[fault_table(summary)] * bool(summary["faults"])]
 
 
 def _compared(results: Json, kind: str) -> list[str]:
     other, comparison = results["against"], results["comparison"][kind]
-    heading = f"Bundle {results['model']} against {other['model']} on {results[kind]['captures']} {kind} captures"
+    captures = counted(results[kind]["captures"], f"{kind} capture")
+    heading = f"Bundle {results['model']} against {other['model']} on {captures}"
     heading += "".join(_caveat(one["model"], one[kind]) for one in (results, other))
     differences = difference_table(comparison) if comparison["differences"] else "No attack or incident differs."
     return [heading, measure_table(comparison, other["model"], results["model"]), differences]
