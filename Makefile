@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SHARED ?= ../shared
-CYTHON_SOURCES := $(shell find edge_agent -name '*.pyx' -o -name '*.pxd')
+CYTHON_SOURCES := $(shell find edge_agent -name '*.pyx' -o -name '*.pxd' -o -path '*/incidents/tracking/*.py')
 # pip would compile every extension again at each install, so that is left to .venv/compiled.
 INSTALL := ROADWATCH_SKIP_EXTENSIONS=1 $(BIN)/pip install --quiet --no-build-isolation --editable
 export ORT_DISABLE_TELEMETRY := 1
