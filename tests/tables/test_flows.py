@@ -13,7 +13,7 @@ from scapy.utils import wrpcap
 
 from roadwatch.api import flows
 from roadwatch.cli import main
-from roadwatch.tables.cells import feature_cells
+from roadwatch.tables.cells import csv_lines, ipv4_texts
 from support.captures import write_pcap
 from support.shared_data import DATA, needs_shared
 
@@ -108,7 +108,20 @@ def test_cells_are_what_python_would_write():
         ]
     )
     values = values[~np.isnan(values)]
-    assert feature_cells(values[:, None]) == [f",{value:.9g}" for value in values.tolist()]
+    assert csv_lines([values[:, None]]).decode().split() == [f"{value:.9g}" for value in values.tolist()]
+    assert csv_lines([values]).decode().split() == [f"{value:.6f}" for value in values.tolist()]
+
+
+def test_lines_hold_texts_counts_times_and_runs_of_zeros():
+    texts = ipv4_texts(np.array([0, 0x0A6400FF], np.uint32))
+    counts, times = np.array([0, 2**64 - 1], np.uint64), np.array([3_999_999_999_999_999, 2**32 * 10**6 + 1]) / 1e6
+    features = np.array([[0, 0, 0, 0, 0, 9, 10], [0, 0, -0.0, 0, 0, 0, 0]], np.float32)
+    assert csv_lines([texts, counts, times, features, ["é", ""]]).decode().splitlines() == [
+        "0.0.0.0,0,3999999999.999999,0,0,0,0,0,9,10,é",
+        "10.100.0.255,18446744073709551615,4294967296.000001,0,0,-0,0,0,0,0,",
+    ]
+    with pytest.raises(ValueError, match="differ in length"):
+        csv_lines([texts, counts[:1]])
 
 
 @pytest.fixture

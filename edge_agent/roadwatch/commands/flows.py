@@ -1,13 +1,15 @@
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from roadwatch.capture.files import read_frames
+from roadwatch.capture.frames import Frames
 from roadwatch.errors import InputError
 from roadwatch.meter.settings import DIALECTS, NATIVE, FlowRules
-from roadwatch.tables.flows import columns_for, flow_batches
-from roadwatch.tables.writer import LABEL_COLUMN, TABLE_FILE, Flows, has_rows, write_csv, write_table
+from roadwatch.tables.flows import FlowMeter, columns_for
+from roadwatch.tables.writer import LABEL_COLUMN, TABLE_FILE, Flows, Write, has_rows, start_csv, writing_table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,19 +36,32 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("name a capture, or a labels.csv with --labels")
     rules = FlowRules(dialect=args.dialect)
     columns = [*columns_for(rules), *([LABEL_COLUMN] if args.labels else [])]
-    batches = _labelled(args.labels, args.files, rules) if args.labels else _unlabelled(args.files, rules)
+    # Either checks its inputs now, before anything is written.
+    if args.labels:
+        fill = partial(_copy, _labelled(args.labels, args.files, rules))
+    else:
+        fill = partial(_meter, read_frames(args.files, progress=True), rules)
     if str(args.out) == "-":
-        write_csv(sys.stdout, columns, batches)
+        fill(start_csv(sys.stdout.buffer, columns))
         return 0
     with TABLE_FILE.replacing(args.out) as draft:
-        write_table(draft, args.out, columns, batches)
+        with writing_table(draft, args.out, columns) as write:
+            fill(write)
         if has_rows(args.out) and not has_rows(draft):
             raise InputError(f"{args.out}: is not replaced, because no flows were found")
     return 0
 
 
-def _unlabelled(files: list[str], rules: FlowRules) -> Iterator[Flows]:
-    return map(Flows, flow_batches(read_frames(files, progress=True), rules))
+def _meter(batches: Iterable[Frames], rules: FlowRules, write: Write) -> None:
+    meter = FlowMeter(rules, lambda rows: write(Flows(rows)))
+    for frames in batches:
+        meter.feed(frames)
+    meter.finish()
+
+
+def _copy(batches: Iterable[Flows], write: Write) -> None:
+    for flows in batches:
+        write(flows)
 
 
 def _labelled(labels: Path, files: list[str], rules: FlowRules) -> Iterator[Flows]:

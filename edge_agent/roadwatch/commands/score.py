@@ -7,10 +7,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from roadwatch.meter.settings import NATIVE
 from roadwatch.models.bundle import Bundle, load_bundle
 from roadwatch.models.scoring import answer_names
 from roadwatch.models.table_scores import inputs_of, score_rows
+from roadwatch.tables.cells import csv_lines
 from roadwatch.tables.columns import identifying_places
 from roadwatch.tables.reader import Batch, open_table
 from roadwatch.tables.writer import csv_cell
@@ -34,11 +38,11 @@ def run(args: argparse.Namespace) -> int:
     with open_table(args.table, inputs_of(manifest)) as table:
         identifiers = identifying_places(table.names)
         print("line", *identifiers, "class", "score", "anomaly_score", sep=",")
-        line = "%d," + "%s," * len(identifiers) + "%s,%.6f,%.6f\n"
-        for batch, (answers, *scores) in _scored(bundle, table.batches(list(identifiers.values()))):
-            counts.update(answers)
-            columns = batch.lines, *map(_as_cells, batch.texts), map(shown.__getitem__, answers), *scores
-            sys.stdout.write("".join(map(line.__mod__, zip(*columns, strict=True))))
+        for batch, (found, *scores) in _scored(bundle, table.batches(list(identifiers.values()))):
+            counts.update(answers := found.tolist())
+            classes = list(map(shown.__getitem__, answers))
+            lines = np.fromiter(batch.lines, np.uint64)
+            sys.stdout.write(csv_lines([lines, *map(_as_cells, batch.texts), classes, *scores]).decode())
     for name, count in table.cells.zeroed.items():
         log.warning("%s: %s infinite or missing values were taken as 0, as in training", name, f"{count:,}")
     if manifest.rules.dialect != NATIVE and not manifest.table:
@@ -48,15 +52,15 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _scored(bundle: Bundle, batches: Iterable[Batch]) -> Iterator[tuple[Batch, list[list[Any]]]]:
+def _scored(bundle: Bundle, batches: Iterable[Batch]) -> Iterator[tuple[Batch, list[NDArray[Any]]]]:
     """In order, each with its answers, scores and anomaly scores. The models run while the next batches are read."""
 
-    def score(batch: Batch) -> tuple[Batch, list[list[Any]]]:
+    def score(batch: Batch) -> tuple[Batch, list[NDArray[Any]]]:
         values = bundle.as_metered(batch.values)
-        return batch, [column.tolist() for column in (*score_rows(bundle, values), bundle.anomaly(values)[:, 0])]
+        return batch, [*score_rows(bundle, values), bundle.anomaly(values)[:, 0]]
 
     with ThreadPoolExecutor(THREADS) as pool:
-        waiting = deque[Future[tuple[Batch, list[list[Any]]]]]()
+        waiting = deque[Future[tuple[Batch, list[NDArray[Any]]]]]()
         for batch in batches:
             waiting.append(pool.submit(score, batch))
             if len(waiting) > THREADS:

@@ -1,3 +1,8 @@
-from roadwatch.meter.batch import Values
+from collections.abc import Sequence
+from typing import Any
 
-def feature_cells(values: Values) -> list[str]: ...
+import numpy as np
+from numpy.typing import NDArray
+
+def csv_lines(columns: Sequence[list[str] | NDArray[Any]]) -> bytes: ...
+def ipv4_texts(addresses: NDArray[np.uint32]) -> list[str]: ...

@@ -1,20 +1,21 @@
 """Finished flows as a table: who spoke to whom, then the features of the flow's last row."""
 
 import logging
-import socket
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from roadwatch.capture.frames import Frames
-from roadwatch.decode.packet import IPV4_MAPPED, KIND_ARP, KIND_IP, KIND_V2X, SECOND, protocol_name, to_ip
+from roadwatch.decode.packet import IPV4_MAPPED, KIND_ARP, KIND_IP, KIND_V2X, SECOND, Address, protocol_name, to_ip
 from roadwatch.decode.v2x_messages import message_port, message_protocol
 from roadwatch.meter.batch import Rows, join_rows
 from roadwatch.meter.decode import Decoder
 from roadwatch.meter.dialects import create_meter, features_for
 from roadwatch.meter.settings import NATIVE, FlowRules, MeterLimits
+from roadwatch.tables.cells import ipv4_texts
 
 LEADING_COLUMNS = (
     *("src_ip", "src_port", "dest_ip", "dest_port", "proto", "start"),
@@ -32,28 +33,42 @@ def columns_for(rules: FlowRules) -> tuple[str, ...]:
     return *LEADING_COLUMNS, *(feature.name for feature in features_for(rules))
 
 
+class FlowMeter:
+    """Hands each few flows to `sink` as they end. It may keep only copies of them."""
+
+    def __init__(self, rules: FlowRules, sink: Callable[[Rows], object]) -> None:
+        self._decoder = Decoder()
+        self._decoder.count_repeats(rules.dialect != NATIVE)
+        self._meter = create_meter(rules, LIMITS, sink, finished_only=True)
+
+    def feed(self, frames: Frames) -> None:
+        self._meter.feed(self._decoder.decode(frames))
+
+    def finish(self) -> None:
+        self._meter.finish()
+        packets, flows = self._decoder.counters(), self._meter.counters()["flow"]
+        if invalid := packets["invalid"]:
+            log.warning("%d of %d packets could not be decoded; `replay` says why", invalid, packets["pkts"])
+        if flows["evicted"]:
+            log.warning("%d flows were ended early to make room, so some may be in several rows", flows["evicted"])
+
+
 def finished_flows(batches: Iterable[Frames], rules: FlowRules) -> Iterator[tuple[Any, ...]]:
     for rows in flow_batches(batches, rules):
-        for leading, values in zip(zip(*leading_cells(rows.subjects), strict=True), rows.values, strict=True):
+        columns = (cells if isinstance(cells, list) else cells.tolist() for cells in leading_cells(rows.subjects))
+        for leading, values in zip(zip(*columns, strict=True), rows.values, strict=True):
             yield *leading, *values.tolist()
 
 
 def flow_batches(batches: Iterable[Frames], rules: FlowRules) -> Iterator[Rows]:
+    """All the flows that end at once wait here in memory, which a `FlowMeter` avoids."""
     finished: list[Rows] = []
-    decoder = Decoder()
-    decoder.count_repeats(rules.dialect != NATIVE)
-    meter = create_meter(rules, LIMITS, lambda rows: finished.append(rows.copy()), finished_only=True)
+    meter = FlowMeter(rules, lambda rows: finished.append(rows.copy()))
     for frames in batches:
-        meter.feed(decoder.decode(frames))
+        meter.feed(frames)
         yield from _drain(finished)
     meter.finish()
     yield from _drain(finished)
-
-    packets, flows = decoder.counters(), meter.counters()["flow"]
-    if packets["invalid"]:
-        log.warning("%d of %d packets could not be decoded; `replay` says why", packets["invalid"], packets["pkts"])
-    if flows["evicted"]:
-        log.warning("%d flows were ended early to make room, so some may be in several rows", flows["evicted"])
 
 
 def _drain(finished: list[Rows]) -> Iterator[Rows]:
@@ -62,8 +77,8 @@ def _drain(finished: list[Rows]) -> Iterator[Rows]:
         del finished[:JOINED]
 
 
-def leading_cells(flows: NDArray[np.void]) -> list[list[Any]]:
-    """A list for each of LEADING_COLUMNS."""
+def leading_cells(flows: NDArray[np.void]) -> list[list[str] | NDArray[Any]]:
+    """Texts or numbers for each of LEADING_COLUMNS."""
     is_reversed = (flows["reply_only"] != 0) & (flows["kind"] == KIND_IP) & (flows["src_port"] != 0)
 
     def client_first(own: str, other: str) -> list[NDArray[Any]]:
@@ -71,18 +86,23 @@ def leading_cells(flows: NDArray[np.void]) -> list[list[Any]]:
 
     src, dst = map(_address_texts, client_first("src", "dst"))
     pairs = ("src_port", "dst_port"), ("packets", "packets_back"), ("bytes", "bytes_back")
-    src_port, dst_port, *counts = (cells.tolist() for pair in pairs for cells in client_first(*pair))
+    src_port, dst_port, *counts = (cells for pair in pairs for cells in client_first(*pair))
     protocols = np.where(flows["kind"] == KIND_ARP, "ARP", _PROTOCOLS[flows["proto"]]).tolist()
     for at in np.flatnonzero(flows["kind"] == KIND_V2X).tolist():  # a station's address would let a vehicle be followed
         message_type = int(flows["message_type"][at])
         src[at], dst[at], src_port[at], counts[1][at], counts[3][at] = "", "", 0, 0, 0
         dst_port[at], protocols[at] = message_port(message_type), message_protocol(message_type)
-    return [src, src_port, dst, dst_port, protocols, (flows["start"] / SECOND).tolist(), *counts]
+    return [src, src_port, dst, dst_port, protocols, flows["start"] / SECOND, *counts]
 
 
 def _address_texts(addresses: NDArray[np.void]) -> list[str]:
     """IPv4 goes round `ipaddress`, which would take longer than all the rest of a row."""
-    texts = list(map(socket.inet_ntoa, addresses["low"].astype(">u4").view("V4").tolist()))
+    texts = ipv4_texts(addresses["low"].astype(np.uint32))
     for at in np.flatnonzero((addresses["high"] != 0) | (addresses["low"] >> 32 != IPV4_MAPPED >> 32)).tolist():
-        texts[at] = str(to_ip(addresses[at].item()))
+        texts[at] = _address_text(addresses[at].item())
     return texts
+
+
+@lru_cache(4096)
+def _address_text(address: Address) -> str:
+    return str(to_ip(address))

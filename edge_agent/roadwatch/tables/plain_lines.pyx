@@ -2,71 +2,101 @@
 
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport uint64_t
+from libc.string cimport memchr, memcmp
 
 import numpy as np
 
 cdef enum:
     MOST_DIGITS = 15  # so many are exact in a double, as is their power of ten, so one division rounds rightly
+    RUN = 4  # zeros, which most cells are, read at once
+
+cdef double[MOST_DIGITS + 1] POWERS = [10.0**power for power in range(MOST_DIGITS + 1)]
 
 
-def split_lines(list lines, str separator, Py_ssize_t width, numeric_at, text_at):
+cdef struct Cells:  # of one line
+    Py_ssize_t width
+    const char** starts  # each cell ends one character before the start of the next
+    float* numbers  # negative where a cell is not just digits, with a point or without
+
+
+def split_lines(str text, str separator, Py_ssize_t width, numeric_at, text_at):
     """The numbers in some places of each line, and the text in others.
 
     A ValueError means that a line has quotes, another number of cells than `width`, or a cell that is no number.
     """
-    cdef const Py_ssize_t[::1] numeric = np.array(numeric_at, np.intp), textual = np.array(text_at, np.intp)
     if not all([0 <= at < width for at in (*numeric_at, *text_at)]):
         raise IndexError("a place is outside the line")
-    values, texts = np.empty((len(lines), len(numeric)), np.float32), [[] for _ in text_at]
-    cdef float[:, ::1] out = values
+    if '"' in text:
+        raise ValueError("the lines are not plain")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if not text.endswith("\n"):
+        text += "\n"
+    cdef const Py_ssize_t[::1] numeric = np.array(numeric_at, np.intp), textual = np.array(text_at, np.intp)
     cdef Py_ssize_t[::1] starts = np.zeros(width + 1, np.intp)
-    cdef Py_ssize_t row, column, place, size
+    cdef float[::1] numbers = np.zeros(width, np.float32)
+    cdef Cells cells = Cells(width, <const char**>&starts[0], &numbers[0])
+    cdef Py_ssize_t size, column, place, rows = 0
+    cdef const char* line = PyUnicode_AsUTF8AndSize(text, &size)
+    cdef const char* end = line + size
+    cdef const Py_ssize_t* places = &numeric[0]
+    cdef float* row
+    # Each cell takes a character at least, so there are no more lines than this.
+    values, texts = np.empty((size // width + 1, len(numeric)), np.float32), [[] for _ in text_at]
+    cdef float[:, ::1] out = values
     cdef char gap = ord(separator)
-    cdef const char* line
-    for row in range(len(lines)):
-        line = PyUnicode_AsUTF8AndSize(lines[row], &size)
-        find_cells(line, size, gap, &starts[0], width)
+    while line < end:
+        line = read_line(line, <const char*>memchr(line, c'\n', end - line), gap, cells)
+        row = &out[rows, 0]
         for column in range(numeric.shape[0]):
-            place = numeric[column]
-            out[row, column] = <float>to_number(line + starts[place], starts[place + 1] - starts[place] - 1)
+            place = places[column]
+            row[column] = cells.numbers[place] if cells.numbers[place] >= 0 else <double>float(cell(cells, place))
         for column in range(textual.shape[0]):
-            place = textual[column]
-            texts[column].append(line[starts[place] : starts[place + 1] - 1].decode("utf-8").strip())
-    return values, texts
+            (<list>texts[column]).append(cell(cells, textual[column]).strip())
+        rows += 1
+    return values[:rows], texts
 
 
-cdef int find_cells(const char* line, Py_ssize_t size, char gap, Py_ssize_t* starts, Py_ssize_t width) except -1:
-    """Each cell ends one character before the start of the next."""
-    cdef Py_ssize_t at, cells = 1
-    cdef bint has_quotes = False
-    while size and (line[size - 1] == c'\n' or line[size - 1] == c'\r'):
-        size -= 1
-    for at in range(size):
-        starts[min(cells, width)] = at + 1  # stays only after a separator, which spares a branch
-        cells += line[at] == gap
-        has_quotes |= line[at] == c'"'
-    if has_quotes or cells != width:
-        raise ValueError("the line is not plain")
-    starts[width] = size + 1
-    return 0
+cdef inline str cell(Cells cells, Py_ssize_t place):
+    return cells.starts[place][: cells.starts[place + 1] - cells.starts[place] - 1].decode("utf-8")
 
 
-cdef inline double to_number(const char* cell, Py_ssize_t size) except? -1:
-    cdef uint64_t digits = 0
-    cdef double scale = 1
-    cdef bint has_point = False
-    cdef Py_ssize_t at
-    if size == 1 and c'0' <= cell[0] <= c'9':
-        return cell[0] - c'0'
-    if not 1 < size <= MOST_DIGITS:
-        return float(cell[:size])
-    for at in range(size):
-        if c'0' <= cell[at] <= c'9':
-            digits = 10 * digits + (cell[at] - c'0')
-            if has_point:
-                scale *= 10
-        elif cell[at] == c'.' and not has_point:
-            has_point = True
+cdef inline const char* read_line(const char* at, const char* end, char gap, Cells cells) except NULL:
+    """`end` is the line's newline. Returns the start of the next line."""
+    cdef char[2 * RUN] zeros = [c'0', gap, c'0', gap, c'0', gap, c'0', gap]
+    cdef Py_ssize_t step, place = 0
+    while place < cells.width and at <= end:
+        if end - at >= 2 * RUN and cells.width - place >= RUN and memcmp(at, zeros, 2 * RUN) == 0:
+            for step in range(RUN):
+                cells.starts[place + step], cells.numbers[place + step] = at + 2 * step, 0
+            at, place = at + 2 * RUN, place + RUN
         else:
-            return float(cell[:size])
-    return digits / scale
+            cells.starts[place] = at
+            at, place = read_cell(at, gap, &cells.numbers[place]), place + 1
+    if place < cells.width or at <= end:
+        raise ValueError("the lines are not plain")
+    cells.starts[place] = at
+    return at
+
+
+cdef inline const char* read_cell(const char* start, char gap, float* number) noexcept:
+    """The line's newline ends every loop. Returns the start of the next cell."""
+    cdef uint64_t digits = 0
+    if c'0' <= start[0] <= c'9' and start[1] == gap:
+        number[0] = start[0] - c'0'
+        return start + 2
+    cdef const char* point = read_digits(start, &digits)
+    cdef const char* at = read_digits(point + 1, &digits) if point[0] == c'.' else point
+    cdef Py_ssize_t decimals = max(at - point - 1, 0)
+    number[0] = digits / POWERS[decimals] if 0 < point - start + decimals <= MOST_DIGITS else -1
+    while at[0] != gap and at[0] != c'\n':
+        number[0] = -1
+        at += 1
+    return at + 1
+
+
+cdef inline const char* read_digits(const char* at, uint64_t* digits) noexcept:
+    while c'0' <= at[0] <= c'9':
+        digits[0] = 10 * digits[0] + (at[0] - c'0')
+        at += 1
+    return at

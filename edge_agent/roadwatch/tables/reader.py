@@ -22,12 +22,13 @@ from roadwatch.tables.header import TITLE_LINES, Header, possible_headers
 from roadwatch.tables.inputs import CellReader, Inputs
 from roadwatch.tables.plain_lines import split_lines
 from roadwatch.tables.records import BATCH_ROWS, frame_column
-from roadwatch.tables.rows import RowReader
+from roadwatch.tables.rows import MAX_ROW_CHARACTERS, RowReader, lines_of
 
 STANDARD_INPUT = Path("-")
 GZIP_MAGIC = b"\x1f\x8b"
-BATCH_CHARACTERS = 4 << 20  # only very long rows come to this first
-TOTALS = ("total", "totals", "grand total", "sum")  # a spreadsheet's last row, which is no flow
+BATCH_CHARACTERS = MAX_ROW_CHARACTERS // 2
+CELL_CHARACTERS = 4  # roughly, with its separator
+TOTALS = {"total", "totals", "grand total", "sum"}  # a spreadsheet's last row, which is no flow
 FENCE = "```"  # ends a table that was pasted from Markdown
 
 
@@ -47,36 +48,39 @@ class CsvTable:
     def batches(self, text_at: Sequence[int] = ()) -> Iterator[Batch]:
         """`text_at` are the places in the header of the columns to hand over as text."""
         reader, header = self._reader, self._header
-        while lines := reader.next_lines(BATCH_ROWS, BATCH_CHARACTERS):
+        while text := reader.next_text(min(BATCH_ROWS * len(self.names) * CELL_CHARACTERS, BATCH_CHARACTERS)):
             if header.has_comments or header.has_gaps:
-                lines = list(map(header.tidied, lines))
-            last = reader.line
-            if batch := self._plain_batch(lines, range(last - len(lines) + 1, last + 1), text_at):
+                text = "".join(map(header.tidied, lines_of(text)))
+            if batch := self._plain_batch(text, text_at):
+                reader.count(len(batch.lines))
                 yield batch
                 continue
-            reader.put_back(lines)
-            if rows := dict(self._rows(last)):
+            reader.put_back(lines := lines_of(text))
+            if rows := dict(self._rows(reader.line + len(lines))):
                 numbers, columns = list(rows), list(zip(*rows.values(), strict=False))
                 values = self.cells.values(numbers, columns.__getitem__)
                 yield Batch(numbers, [[cell.strip() for cell in columns[at]] for at in text_at], values)
 
-    def _plain_batch(self, lines: list[str], numbers: range, text_at: Sequence[int]) -> Batch | None:
+    def _plain_batch(self, text: str, text_at: Sequence[int]) -> Batch | None:
         """Several times as quick as `_rows`, where the lines are as a program writes them."""
         cells = self.cells
         if not (cells.has_decimal_points and cells.numeric_at):
             return None
         places = list({0, *text_at, *cells.text_at.values(), *itertools.chain(*cells.copies)})
         try:
-            values, texts = split_lines(lines, self._header.separator, len(self.names), cells.numeric_at, places)
+            values, texts = split_lines(text, self._header.separator, len(self.names), cells.numeric_at, places)
         except ValueError:
             return None
         column = dict(zip(places, texts, strict=True)).__getitem__
-        if any(map(_is_total, set(column(0)))) or any(column(one) != column(other) for one, other in cells.copies):
+        if not TOTALS.isdisjoint(map(str.casefold, column(0))):
+            return None
+        if any(column(one) != column(other) for one, other in cells.copies):
             return None
         if not (cells.inputs.undefined_is_zero or np.isfinite(values).all()):
             return None
         if cells.mark is None and (values != values.round()).any():
             cells.mark = "."
+        numbers = range(self._reader.line + 1, self._reader.line + 1 + len(values))
         return Batch(numbers, list(map(column, text_at)), cells.completed(values, numbers, column))
 
     def _rows(self, last_line: int) -> Iterator[tuple[int, list[str]]]:
@@ -162,6 +166,8 @@ def _find_header(reader: RowReader, inputs: Inputs) -> Header:
         for header in possible_headers(line, reader.line):
             most = max(most, inputs.places(header.cells), key=len)
             if len(most) == len(inputs.columns):
-                reader.put_back([line] * (reader.line - header.line))
+                if header.line < reader.line:
+                    reader.count(-1)
+                    reader.put_back([line])
                 return header
     raise inputs.lack(most) if reader.line else InputError("is empty")

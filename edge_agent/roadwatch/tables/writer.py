@@ -1,28 +1,28 @@
 """Writes finished flows as CSV, gzipped or not, or as Parquet."""
 
 import gzip
-import io
 import logging
 import zlib
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO, NamedTuple, TextIO
+from typing import BinaryIO, NamedTuple, cast
 
 from roadwatch.base.file_kinds import FileKind
 from roadwatch.base.text import csv_text
 from roadwatch.errors import InputError
-from roadwatch.meter.batch import Rows
+from roadwatch.meter.batch import Rows, join_rows
 from roadwatch.tables import parquet
-from roadwatch.tables.cells import feature_cells
+from roadwatch.tables.cells import csv_lines
 from roadwatch.tables.flows import LEADING_COLUMNS, leading_cells
 from roadwatch.tables.reader import GZIP_MAGIC
 from roadwatch.tables.rows import MAX_ROW_CHARACTERS
 
-LEADING_CELLS = "%s,%d,%s,%d,%s,%.6f,%d,%d,%d,%d"  # no field can hold a comma
 LABEL_COLUMN = "label"
 QUICKEST = 1  # of gzip's levels; these rows are mostly zeros, so it saves most of what the others would
+PART_ROWS = 8192  # of Parquet, kept in memory
 OTHER_FORMS = ".tsv", ".json", ".jsonl", ".xlsx", ".zip", ".bz2", ".xz", ".zst", ".pq", ".parquet", ".feather", ".arrow"
 
 log = logging.getLogger("roadwatch")
@@ -33,26 +33,36 @@ class Flows(NamedTuple):
     labels: Sequence[str] | None = None
 
 
-def write_table(path: Path, name: Path, columns: Sequence[str], batches: Iterable[Flows]) -> None:
+Write = Callable[[Flows], object]
+
+
+@contextmanager
+def writing_table(path: Path, name: Path, columns: Sequence[str]) -> Iterator[Write]:
     """`name` is the one that the file will have, and so tells its form."""
     if name.name.lower().removesuffix(".gz").endswith(OTHER_FORMS) and not parquet.is_parquet(name):
         log.warning("%s is written as CSV, whatever its name says; the other forms are .csv.gz and .parquet", name)
     if parquet.is_parquet(name):
-        _write_parquet(path, columns, batches)
+        with _writing_parquet(path, columns) as write:
+            yield write
         return
-    with path.open("wb") as file:
-        stream = gzip.GzipFile("", "wb", QUICKEST, file, mtime=0) if name.suffix.lower() == ".gz" else file
-        with io.TextIOWrapper(stream, "utf-8", newline="") as out:
-            write_csv(out, columns, batches)
+    with (
+        path.open("wb") as file,
+        gzip.GzipFile("", "wb", QUICKEST, file, mtime=0) if name.suffix.lower() == ".gz" else file as out,
+    ):
+        yield start_csv(cast(BinaryIO, out), columns)
 
 
-def write_csv(out: TextIO, columns: Sequence[str], batches: Iterable[Flows]) -> None:
-    out.write(",".join(columns) + "\n")
-    for rows, labels in batches:
-        leading = map(LEADING_CELLS.__mod__, zip(*leading_cells(rows.subjects), strict=True))
-        last = {label: f",{csv_cell(label)}\n" for label in set(labels or ())}
-        ends = ["\n"] * len(rows.values) if labels is None else map(last.__getitem__, labels)
-        out.write("".join(map("".join, zip(leading, feature_cells(rows.values), ends, strict=True))))
+def start_csv(out: BinaryIO, columns: Sequence[str]) -> Write:
+    out.write(",".join(columns).encode() + b"\n")
+    return partial(_write_csv, out)
+
+
+def _write_csv(out: BinaryIO, flows: Flows) -> None:
+    columns = [*leading_cells(flows.rows.subjects), flows.rows.values]  # no leading cell can hold a comma
+    if flows.labels is not None:
+        cells = {label: csv_cell(label) for label in set(flows.labels)}
+        columns.append([cells[label] for label in flows.labels])
+    out.write(csv_lines(columns))
 
 
 def csv_cell(text: str) -> str:
@@ -61,7 +71,8 @@ def csv_cell(text: str) -> str:
     return '"' + cell.replace('"', '""') + '"' if "," in cell or '"' in cell else cell
 
 
-def _write_parquet(path: Path, columns: Sequence[str], batches: Iterable[Flows]) -> None:
+@contextmanager
+def _writing_parquet(path: Path, columns: Sequence[str]) -> Iterator[Write]:
     """By way of parts, since polars cannot add to a file."""
     parquet.require_polars()
     import polars as pl
@@ -69,13 +80,29 @@ def _write_parquet(path: Path, columns: Sequence[str], batches: Iterable[Flows])
     schema: dict[str, type[pl.DataType]] = dict.fromkeys(columns, pl.Float32) | dict.fromkeys(LEADING_COLUMNS, pl.Int64)
     schema |= {name: pl.String for name in ("src_ip", "dest_ip", "proto", LABEL_COLUMN) if name in schema}
     schema["start"] = pl.Float64
+    waiting: list[Rows] = []
+    labels: list[str] = []
+
+    def write(flows: Flows) -> None:
+        waiting.append(flows.rows.copy())
+        labels.extend(flows.labels or ())
+        if sum(len(rows.values) for rows in waiting) >= PART_ROWS:
+            write_part()
+
+    def write_part() -> None:
+        rows = join_rows(waiting)
+        cells = [*leading_cells(rows.subjects), *rows.values.T, *([labels] if LABEL_COLUMN in schema else [])]
+        parts.append(Path(folder, str(len(parts))))
+        pl.DataFrame(cells, schema, orient="col").write_parquet(parts[-1], compression="lz4", statistics=False)
+        waiting.clear()
+        labels.clear()
+
     with TemporaryDirectory(prefix="roadwatch-flows-") as folder:
         parts = [Path(folder, "0")]
         pl.DataFrame(schema=schema).write_parquet(parts[0])
-        for rows, labels in batches:
-            cells = [*leading_cells(rows.subjects), *rows.values.T, *([] if labels is None else [labels])]
-            parts.append(Path(folder, str(len(parts))))
-            pl.DataFrame(cells, schema, orient="col").write_parquet(parts[-1], compression="lz4", statistics=False)
+        yield write
+        if waiting:
+            write_part()
         with path.open("wb") as file:
             pl.scan_parquet(parts, glob=False).sink_parquet(file, row_group_size=parquet.BATCH_ROWS)
 
