@@ -202,9 +202,7 @@ class IncidentRequests:
             if one.table and (one.incident == alert["roadwatch"]["incident"] or f'"{one.table["name"]}"' in texts[0]):
                 return one.table | {"name": name}
         if texts:
-            raise InputError(
-                f"{texts[0]}, and that is no dismissal now in force; raise its ceiling where it is declared"
-            )
+            raise InputError(f"{texts[0]}; to allow that, raise its ceiling where it is declared")
         return None
 
 
