@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import subprocess
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from roadwatch.outputs.destinations.metrics import MetricsEndpoint
 from roadwatch.outputs.destinations.mqtt import MqttBroker
 from roadwatch.outputs.destinations.syslog import SyslogServer
 from roadwatch.outputs.own_traffic import OwnTraffic
-from roadwatch.outputs.queues.safekeeping import ROUND_SECONDS
+from roadwatch.outputs.queues import reserve
 from support.alerts import alert
 from support.fleet import PASSWORD, Broker, make_certificates, secure_mqtt
 from support.lab import PEER_IP, TOOLS, UNIT_IP, LiveAgent, alerts_in, find_program, ids_of, wait_for
@@ -56,6 +55,10 @@ def spooled(agent):
     return list((agent.layout.state / "spool/mqtt").glob("*.json"))
 
 
+def reserved(agent, name):
+    return next(agent.layout.state.rglob(f"{name}{reserve.SUFFIX}")).read_bytes().count(reserve.MARK)
+
+
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 def test_no_alert_is_lost_while_the_broker_is_stopped(lab, need, protocol):
     need("mosquitto")
@@ -71,7 +74,7 @@ def test_no_alert_is_lost_while_the_broker_is_stopped(lab, need, protocol):
     assert not agent.stats()["health"]["healthy"]
     broker.start()
     wait_for(lambda: not spooled(agent), 45)
-    assert agent.stats()["health"]["healthy"]
+    wait_for(lambda: agent.stats()["health"]["healthy"])
     agent.stop()
     assert len(ids_of(agent.filed())) >= 28
     assert ids_of(broker.received()) == ids_of(agent.filed())
@@ -144,7 +147,8 @@ def test_no_alert_is_lost_when_the_agent_is_killed_after_spooling(lab, need):
     agent.process.wait()
     broker.start()
     agent.start()
-    wait_for(lambda: not spooled(agent))
+    wait_for(lambda: alerts_in(agent.filed())[-1]["roadwatch"].get("closed_by") == "crash")
+    wait_for(lambda: not spooled(agent) and not output(agent, "mqtt")["waiting"])
     assert alerts_in(broker.received()) == alerts_in(agent.filed())
 
 
@@ -214,7 +218,8 @@ def test_alerts_that_wait_on_a_full_disk_outlast_the_agent(lab, need, ending):
     for _ in range(20):
         agent.ask("test")
     if ending == signal.SIGKILL:
-        time.sleep(8 * ROUND_SECONDS)
+        unfiled = 20 - len(alerts_in(agent.filed()))
+        wait_for(lambda: (reserved(agent, "mqtt"), reserved(agent, "eve")) == (20, unfiled))
     agent.process.send_signal(ending)
     agent.process.wait()
     assert output(agent.start(), "mqtt")["waiting"] == 20
@@ -329,7 +334,7 @@ def test_a_default_rsyslog_cuts_neither_a_long_heartbeat_nor_a_long_alert(lab, n
     uplink = f'[syslog]\nserver = "127.0.0.1"\ntransport = "{transport}"\n'
     agent = LiveAgent(unit, f'host = "{"r" * 255}"\n{uplink}{declared}').start()
     assert len(json.dumps(wait_for(agent.filed)[0])) > 10_000
-    wait_for(lambda: output(agent, "syslog")["sent"])
+    wait_for(lambda: log.exists() and names[-1] in log.read_text())  # two connections keep no order
     long = json.loads(alert())
     long["roadwatch"]["advice"] *= 200
     with unit.entered():

@@ -59,7 +59,7 @@ def test_sightings_go_to_the_broker_alone(lab, need):
     peer.try_ports("192.0.2.1", [8080])
     wait_for(lambda: agent.stats()["rows"]["scored"])
     agent.stop()
-    event = wait_for(lambda: heard.get("roadwatch/rsu/sightings"), 5)
+    event = wait_for(lambda: heard.get("roadwatch/rsu/sightings"))
     (sighting,) = event["sightings"]["items"]
     assert (sighting["src_ip"], sighting["services"]) == ("198.51.100.2", ["tcp/8080"])
     assert "sightings" not in {one["event_type"] for one in [*agent.printed(), *agent.filed()]}

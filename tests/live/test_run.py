@@ -42,7 +42,7 @@ def seconds(alert, name):
 def test_a_loop_over_ports_is_a_port_scan_and_its_recording_replays_alike(lab, need):
     need("tcpdump")
     unit, peer = lab.pair()
-    unit.listen()
+    peer.listen()
     agent = LiveAgent(unit).start("--interface", "eth0")
     recording = lab.folder / "recording.pcap"
     options = ["-i", "eth0", "-Z", "root", "-s", "128", "-B", "8192", "-U", "-w", recording]
@@ -57,9 +57,10 @@ def test_a_loop_over_ports_is_a_port_scan_and_its_recording_replays_alike(lab, n
     assert f"Port Scan from {PEER_IP} on {UNIT_IP}" in status.stdout
     assert "only this unit's own traffic" in status.stdout
     assert psutil.Process(agent.process.pid).net_connections("inet") == []
+    # A recording's time ends with its last packet, so let that come after the last row is due.
     time.sleep(0.5)
-    peer.send(UNIT_IP, 1)  # a recording's time ends with its last packet, so let that come after the last row is due
-    time.sleep(1.2)  # tcpdump's own block timeout
+    unit.send(PEER_IP, 1, size=32)
+    wait_for(lambda: bytes(32) in recording.read_bytes())
     agent.stop()
     tcpdump.terminate()
     tcpdump.wait()
@@ -300,6 +301,7 @@ def test_a_reload_brings_in_a_declaration_and_a_sample_that_outlasts_a_restart(l
     peer.try_ports(UNIT_IP, PORTS)
     wait_for(lambda: agent.stats()["expected"][0]["rows_excused"] > 10 and packets(agent) >= 2 * len(PORTS))
     assert 'Expected "audit": 40' in agent.command("status").stdout
+    wait_for(lambda: unit.is_listening("127.0.0.1", 9464))
     assert b'roadwatch_expected_packets_total{expected="audit"} 40' in unit.fetch("http://127.0.0.1:9464/metrics")
     agent.stop()
     assert alerts_in(agent.printed()) == []

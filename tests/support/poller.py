@@ -34,13 +34,14 @@ def check_dismissal(roadwatch, peer, events):
     def stays_quiet():
         told, before = len(alerts_in(events())), excused()
         poll(peer)
+        wait_for(lambda: excused() > before)
         time.sleep(SETTLING_SECONDS)
         assert alerts_in(events())[told:] == []
-        assert excused() > before
 
     def is_reported(rounds):
         told = len(alerts_in(events()))
         poll(peer, rounds)
+        time.sleep(SETTLING_SECONDS)  # as the manual advises, or a dismissal would cover only a part of the round
         alert = wait_for(lambda: alerts_in(events())[told:])[0]
         assert (alert["roadwatch"]["state"], alert["src_ip"]) == ("open", PEER_IP)
 
