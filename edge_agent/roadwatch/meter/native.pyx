@@ -206,8 +206,6 @@ cdef class NativeMeter(Meter):
 
     cdef int _row(self, int32_t slot, int64_t now, int64_t offset) except -1:
         cdef Flow* flow = &self.flows[slot]
-        if not flow.overflow:
-            self.windows.prefetch(flow)
         if packets_of(flow) > flow.sides[OUT].counted_packets + flow.sides[BACK].counted_packets:
             self.windows.add_volume(flow, now)
         self._note_sender(flow)

@@ -34,6 +34,10 @@ cdef struct Key:
     Address second
     uint64_t detail
 
+cdef struct Lookup:  # in two steps, so that other work can be done while the bucket is fetched
+    Key key
+    uint32_t bucket
+
 cdef struct Node:
     Key key
     int32_t chain  # the next slot in this bucket, or in the free list
@@ -112,24 +116,45 @@ cdef inline uint32_t bucket_of(const Table* table, const Key* key) noexcept nogi
     return mix_key(key, table.secret) & table.bucket_mask
 
 
-cdef inline int32_t find(const Table* table, const Key* key) noexcept nogil:
-    cdef int32_t slot = table.buckets[bucket_of(table, key)]
-    while slot != NO_SLOT and not same_key(&table.nodes[slot].key, key):
+cdef inline void begin_lookup(const Table* table, Lookup* lookup) noexcept nogil:
+    """Its key has been filled in."""
+    lookup.bucket = bucket_of(table, &lookup.key)
+    __builtin_prefetch(&table.buckets[lookup.bucket])
+
+
+cdef inline int32_t end_lookup(const Table* table, const Lookup* lookup) noexcept nogil:
+    cdef int32_t slot = table.buckets[lookup.bucket]
+    while slot != NO_SLOT and not same_key(&table.nodes[slot].key, &lookup.key):
         slot = table.nodes[slot].chain
     return slot
 
 
+cdef inline int32_t find(const Table* table, const Key* key) noexcept nogil:
+    cdef Lookup lookup = Lookup(key[0], bucket_of(table, key))
+    return end_lookup(table, &lookup)
+
+
 cdef inline int32_t insert(Table* table, const Key* key, uint32_t queue) noexcept nogil:
+    cdef Lookup lookup = Lookup(key[0], bucket_of(table, key))
+    return insert_looked_up(table, &lookup, queue)
+
+
+cdef inline int32_t insert_looked_up(Table* table, const Lookup* lookup, uint32_t queue) noexcept nogil:
     # The caller has made room: table.free is a slot.
     cdef int32_t slot = table.free
     cdef Node* node = &table.nodes[slot]
     table.free = node.chain
-    node.key = key[0]
-    node.bucket = bucket_of(table, key)
+    node.key, node.bucket = lookup.key, lookup.bucket
     node.chain = table.buckets[node.bucket]
     table.buckets[node.bucket] = slot
     append(table, slot, queue)
     return slot
+
+
+cdef inline void prefetch_removal(const Table* table, int32_t oldest) noexcept nogil:
+    cdef const Node* node = &table.nodes[oldest]
+    __builtin_prefetch(&table.buckets[node.bucket])
+    __builtin_prefetch(&table.nodes[max(node.newer, 0)])
 
 
 cdef inline void remove(Table* table, int32_t slot) noexcept nogil:

@@ -1,11 +1,11 @@
-# The record of one flow. The meter owns it; the windows keep `contexts` and the `counted_` fields.
+# The record of one flow. The meter owns it; the windows keep `tallies`, `generations` and the `counted_` fields.
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from roadwatch.decode.packet cimport Tunnel
 from roadwatch.meter.flows.identify cimport Endpoints, Flag
 from roadwatch.meter.flows.scopes cimport SCOPES, Counter
-from roadwatch.meter.table cimport Ref
+from roadwatch.meter.windows.tally cimport Tally
 
 
 cdef enum:  # bits of Flow.advert
@@ -62,7 +62,8 @@ cdef struct Flow:
     uint32_t style
     uint32_t first_message
     Endpoints ends
-    Ref contexts[<int>SCOPES]
+    Tally* tallies[<int>SCOPES]  # of its contexts, while their generations are these:
+    uint32_t generations[<int>SCOPES]
     Tunnel tunnel  # of the opener's latest packet, so that whoever adds to a flow is the one who is named
 
 

@@ -1,16 +1,16 @@
 """Sliding windows on who claims which address. Every ARP frame, request or reply, binds its sender to one."""
 
 cimport cython
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from roadwatch.decode.packet cimport ARP_REPLY, ROUTER_ADVERT, TO_GROUP, Address
 from roadwatch.meter.clock cimport SECOND
 from roadwatch.meter.flows.identify cimport is_unspecified
-from roadwatch.meter.table cimport NO_SLOT, Key, find, in_tenant, same_address
+from roadwatch.meter.table cimport NO_SLOT, Key, Lookup, begin_lookup, find, in_tenant, same_address
 from roadwatch.meter.windows.contexts cimport (
     clear_levels, context_at, create_contexts, entry_at, lay_out, obtain, read_context,
 )
-from roadwatch.meter.windows.tally cimport BURST, LONG, Tally, cell_number, tally_add, tally_distinct
+from roadwatch.meter.windows.tally cimport BURST, LONG, Tally, cell_number, lowest_bit, tally_add, tally_distinct
 
 
 cdef enum:
@@ -51,11 +51,13 @@ cdef class ArpWindows:
         if is_unspecified(packet.src):
             return  # a probe from a host that has no address yet
         cdef Context* found[<int>ARP_SCOPES]
-        cdef Key key
+        cdef Lookup lookups[<int>ARP_SCOPES]
         cdef int scope
         for scope in range(<int>ARP_SCOPES):
-            key = in_tenant(key_of(packet.src_mac, packet.src, packet.proto, scope), packet.tenant)
-            found[scope] = <Context*>context_at(&self.scopes[scope], obtain(&self.scopes[scope], &key, now), now)
+            lookups[scope].key = in_tenant(key_of(packet.src_mac, packet.src, packet.proto, scope), packet.tenant)
+            begin_lookup(&self.scopes[scope].table, &lookups[scope])
+        for scope in range(<int>ARP_SCOPES):
+            found[scope] = <Context*>context_at(&self.scopes[scope], obtain(&self.scopes[scope], &lookups[scope], now), now)
         cdef Context* sender = found[<int>ArpScope.MAC]
         cdef Context* address = found[<int>ArpScope.ADDRESS]
         cdef Context* claim = found[<int>ArpScope.CLAIM]
@@ -67,18 +69,24 @@ cdef class ArpWindows:
         cdef bint advertises = packet.icmp_type == ROUTER_ADVERT
         cdef bint contests = note_speaker(address, packet.src_mac, now)
         cdef Context* link = found[<int>ArpScope.LINK]
+        cdef uint32_t left, counters = (
+            1 << ArpCounter.CLAIMS
+            | (not is_reply and to_all and not announces) << ArpCounter.REQUESTS
+            | asked << ArpCounter.ANSWERS
+            | advertises << ArpCounter.ADVERTS
+            | contests << ArpCounter.CONTESTS
+            | (is_reply and not (asked or to_all or advertises)) << ArpCounter.UNASKED
+            | (not is_reply and not to_all) << ArpCounter.AIMED
+            | announces << ArpCounter.ANNOUNCED
+            | (packet.claimed_mac != packet.src_mac) << ArpCounter.DISGUISED
+            | takes_over << ArpCounter.TAKEOVERS
+        )
         for scope in range(<int>ARP_SCOPES):
             found[scope].first_at = found[scope].first_at or now
-            tally_add(&found[scope].tally, ArpCounter.REQUESTS, not is_reply and to_all and not announces)
-            tally_add(&found[scope].tally, ArpCounter.ANSWERS, asked)
-            tally_add(&found[scope].tally, ArpCounter.ADVERTS, advertises)
-            tally_add(&found[scope].tally, ArpCounter.CONTESTS, contests)
-            tally_add(&found[scope].tally, ArpCounter.CLAIMS, 1)
-            tally_add(&found[scope].tally, ArpCounter.UNASKED, is_reply and not (asked or to_all or advertises))
-            tally_add(&found[scope].tally, ArpCounter.AIMED, not is_reply and not to_all)
-            tally_add(&found[scope].tally, ArpCounter.ANNOUNCED, announces)
-            tally_add(&found[scope].tally, ArpCounter.DISGUISED, packet.claimed_mac != packet.src_mac)
-            tally_add(&found[scope].tally, ArpCounter.TAKEOVERS, takes_over)
+            left = counters
+            while left:
+                tally_add(&found[scope].tally, lowest_bit(left), 1)
+                left &= left - 1
         tally_distinct(&sender.tally, ArpCounter.PEERS, claim.claimed_at)
         tally_distinct(&address.tally, ArpCounter.PEERS, claim.claimed_at)
         tally_distinct(&link.tally, ArpCounter.PEERS, sender.claimed_at)
@@ -110,10 +118,11 @@ cdef class ArpWindows:
         for scope in range(<int>ARP_SCOPES):
             key = in_tenant(key_of(ends.mac, ends.src, ends.proto, scope), ends.tenant)
             slot = find(&self.scopes[scope].table, &key)
-            coverage[scope] = read_context(&self.scopes[scope], slot, now, levels, counts)
             if slot == NO_SLOT:
+                coverage[scope] = read_context(&self.scopes[scope], NULL, now, levels, counts)
                 continue
             context, out = <Context*>entry_at(&self.scopes[scope], slot), levels + self.scopes[scope].first_level
+            coverage[scope] = read_context(&self.scopes[scope], &context.tally, now, levels, counts)
             out[cell_number(context.tally.layout, ArpCounter.CHALLENGER, BURST)] = (
                 context.owner_at != 0 and context.owner != ends.mac
             )

@@ -3,7 +3,9 @@
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
-from roadwatch.meter.table cimport NO_SLOT, Arena, Key, Table, find, insert, prefetch, remove, requeue
+from roadwatch.meter.table cimport (
+    CACHE_LINE, NO_SLOT, Arena, Lookup, Table, end_lookup, insert_looked_up, prefetch, prefetch_removal, remove, requeue,
+)
 from roadwatch.meter.windows.tally cimport LONG, Layout, Tally, tally_begin, tally_read, tally_roll
 
 
@@ -54,13 +56,12 @@ cdef inline void clear_levels(const Contexts* contexts, float* levels) noexcept 
 
 
 cdef inline Coverage read_context(
-    Contexts* contexts, int32_t slot, int64_t now, float* levels, float* counts
+    const Contexts* contexts, Tally* tally, int64_t now, float* levels, float* counts
 ) noexcept nogil:
-    """Fills in the scope's part of a row's levels and counts. The levels of NO_SLOT are 0."""
-    if slot == NO_SLOT:
+    """Fills in the scope's part of a row's levels and counts. With no tally, the levels are 0."""
+    if tally == NULL:
         clear_levels(contexts, levels)
         return Coverage(0, contexts.lost_until)
-    cdef Tally* tally = tally_at(contexts, slot)
     tally_roll(tally, now)
     tally_read(tally, now, levels + contexts.first_level, counts + contexts.first_level)
     return Coverage(tally.begun, contexts.lost_until)
@@ -69,17 +70,17 @@ cdef inline Coverage read_context(
 cdef inline void prefetch_context(const Contexts* contexts, int32_t slot) noexcept nogil:
     if slot != NO_SLOT:
         prefetch(&contexts.table.nodes[slot], 1)
-        prefetch(entry_at(contexts, slot), contexts.entry_bytes)
+        prefetch(entry_at(contexts, slot), 2 * CACHE_LINE)
 
 
-cdef inline int32_t obtain(Contexts* contexts, const Key* key, int64_t now) noexcept nogil:
-    cdef int32_t slot = find(&contexts.table, key)
+cdef inline int32_t obtain(Contexts* contexts, const Lookup* lookup, int64_t now) noexcept nogil:
+    cdef int32_t slot = end_lookup(&contexts.table, lookup)
     if slot != NO_SLOT:
         requeue(&contexts.table, slot, SEEN_AGAIN)
     else:
         if contexts.table.free == NO_SLOT:
             evict_context(contexts, now)
-        slot = insert(&contexts.table, key, SEEN_ONCE)
+        slot = insert_looked_up(&contexts.table, lookup, SEEN_ONCE)
         memset(entry_at(contexts, slot), 0, contexts.entry_bytes)
         tally_begin(tally_at(contexts, slot), &contexts.layout, now)
     used_at(contexts, slot)[0] = now
@@ -96,5 +97,8 @@ cdef inline void evict_context(Contexts* contexts, int64_t now) noexcept nogil:
         oldest = table.queues[SEEN_ONCE].oldest
     contexts.evicted += used_at(contexts, oldest)[0] > stale
     contexts.lost_until = max(contexts.lost_until, used_at(contexts, oldest)[0])
+    cdef int32_t following = table.nodes[oldest].newer  # most likely the next to go
     remove(table, oldest)
-    prefetch_context(contexts, table.queues[SEEN_ONCE].oldest)  # most likely the next to go
+    if following != NO_SLOT:
+        prefetch_removal(table, following)
+        prefetch(entry_at(contexts, following), contexts.entry_bytes)

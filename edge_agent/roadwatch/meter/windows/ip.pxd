@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from roadwatch.decode.packet cimport Address
 from roadwatch.meter.clock cimport Rate
@@ -9,7 +9,8 @@ from roadwatch.meter.flows.scopes cimport SCOPES
 from roadwatch.meter.table cimport Arena
 from roadwatch.meter.windows.contexts cimport Contexts, Coverage
 from roadwatch.meter.windows.heard cimport HeardHost
-from roadwatch.meter.windows.tally cimport MAX_COUNTERS, Tally, tally_end
+from roadwatch.meter.windows.places cimport Places
+from roadwatch.meter.windows.tally cimport Tally, tally_end
 
 
 cdef struct Context:  # what every scope keeps
@@ -21,6 +22,8 @@ cdef struct Context:  # what every scope keeps
     uint32_t held
     uint32_t style
     uint32_t first_message
+    int32_t slot
+    uint32_t generation  # of its slot
     Tally tally
 
 
@@ -50,6 +53,11 @@ cdef struct Service:  # of a pair, or of a network and a target
     uint32_t brief_bytes[2]
 
 
+cdef inline Context* context_of(const Flow* flow, size_t scope) noexcept nogil:
+    """It may have been evicted since the flow last looked."""
+    return <Context*>(flow.tallies[scope] + 1) - 1
+
+
 cdef inline Source* as_source(Context* context) noexcept nogil:
     return <Source*>tally_end(&context.tally)
 
@@ -70,7 +78,7 @@ cdef inline Service* as_service(Context* context) noexcept nogil:
 cdef class IpWindows:
     cdef Arena arena
     cdef Contexts scopes[<int>SCOPES]
-    cdef uint8_t keepers[MAX_COUNTERS]  # bit `1 << scope` for each scope that keeps the counter
+    cdef Places of_all, of_targets, of_others  # an overflow flow has only its target's scopes
     cdef Rate newcomer_rate, all_newcomers_rate
     cdef int64_t all_newcomers_spent_until
     cdef uint16_t* turned_away
@@ -80,7 +88,6 @@ cdef class IpWindows:
     cdef int* pair_levels  # by the target's cell, the level that stands in for it
 
     cdef bint answers_known_client(self, const Endpoints* ends) noexcept nogil
-    cdef void prefetch(self, const Flow* flow) noexcept nogil
     cdef void open(self, Flow* flow, int64_t now) noexcept nogil
     cdef void admit(self, Flow* flow, int64_t now) noexcept nogil
     cdef void add_traits(self, Flow* flow, uint32_t traits, int64_t now) noexcept nogil
@@ -88,18 +95,14 @@ cdef class IpWindows:
     cdef void add_dhcp_client(self, Flow* flow, int64_t now) noexcept nogil
     cdef void set_held(self, Flow* flow, bint held) noexcept nogil
     cdef void add_volume(self, Flow* flow, int64_t now) noexcept nogil
-    cdef inline Context* context(self, Flow* flow, int scope, int64_t now) noexcept nogil
+    cdef Context* context(self, Flow* flow, int scope, int64_t now) noexcept nogil
     cdef void read(self, Flow* flow, int64_t now, float* levels, float* counts, Coverage* coverage) noexcept nogil
 
     cdef float askers_of(self, const Endpoints* ends, int64_t now) noexcept nogil
-    cdef void _obtain(self, Flow* flow, int scope, int64_t now) noexcept nogil
+    cdef void _obtain(self, Flow* flow, uint32_t scopes, int64_t now) noexcept nogil
     cdef uint32_t _host_traits(self, const Endpoints* ends, Source* source) noexcept nogil
-    cdef void _count_networks(self, Flow* flow, int64_t pair_at, int64_t now) noexcept nogil
     cdef bint _is_overflow(self, const Endpoints* ends, Target* target, int64_t now) noexcept nogil
-    cdef inline Context* _context_in(self, const Flow* flow, size_t scope, int64_t time) noexcept nogil
-    cdef inline uint32_t _renew(self, Flow* flow, int64_t now) noexcept nogil
-    cdef inline void _count_traits(self, const Flow* flow, uint32_t scopes, uint32_t traits) noexcept nogil
-    cdef inline void _add_at_start(self, const Flow* flow, uint32_t scopes, size_t counter) noexcept nogil
-    cdef inline void _add(self, const Flow* flow, uint32_t scopes, size_t counter, float amount, int64_t now) noexcept nogil
-    cdef bint _resembles_last_session(self, Flow* flow, int scope, int64_t now) noexcept nogil
+    cdef inline const Places* _places(self, const Flow* flow) noexcept nogil
+    cdef inline void _renew(self, Flow* flow, int64_t now) noexcept nogil
+    cdef inline void _roll(self, Flow* flow, int64_t now) noexcept nogil
     cdef void _see_past_failed_handshakes(self, float* levels) noexcept nogil

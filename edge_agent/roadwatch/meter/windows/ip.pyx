@@ -11,11 +11,12 @@ from roadwatch.decode.packet cimport TCP, UDP
 from roadwatch.meter.clock cimport SECOND, spend
 from roadwatch.meter.flows.flow cimport BACK, OUT, Side, has
 from roadwatch.meter.flows.scopes cimport Counter, Scope, protocol_group, scope_key
-from roadwatch.meter.table cimport NO_SLOT, Key, Table, find, is_current, public_hash, ref_to, requeue
+from roadwatch.meter.table cimport NO_SLOT, Key, Lookup, Table, begin_lookup, find, public_hash, requeue
 from roadwatch.meter.windows.contexts cimport (
-    SEEN_AGAIN, clear_levels, context_at, create_contexts, entry_at, lay_out, obtain, prefetch_context, read_context,
+    SEEN_AGAIN, clear_levels, context_at, create_contexts, lay_out, obtain, prefetch_context, read_context,
 )
 from roadwatch.meter.windows.heard cimport HEARD_SLOTS, find_heard, note_heard
+from roadwatch.meter.windows.places cimport add_in, add_in_at, list_places
 from roadwatch.meter.windows.tally cimport (
     BURST, LONG, RECENT, SPANS, Layout, cell_number, lowest_bit, tally_add, tally_add_at, tally_distinct, tally_level,
     tally_roll,
@@ -56,8 +57,9 @@ cdef class IpWindows:
         for scope in range(<int>SCOPES):
             lay_out(&self.scopes[scope], self.arena, rules, names.Scope(scope).name.lower(), names.Counter, wanted, levels)
             create_contexts(&self.scopes[scope], self.arena, limits.hosts, sizeof(Context), OWN_BYTES.get(scope, 0))
-            for counter in names.Counter:
-                self.keepers[counter] |= (self.scopes[scope].layout.kept_spans[counter] != 0) << scope
+        list_places(&self.of_all, self.scopes, EVERY_SCOPE)
+        list_places(&self.of_targets, self.scopes, TARGETS)
+        list_places(&self.of_others, self.scopes, EVERY_SCOPE & ~TARGETS)
         cdef Contexts* targets = &self.scopes[<int>Scope.TARGET]
         self.pair_levels = <int*>self.arena.allocate(targets.layout.cells, sizeof(int))
         for cell, level in enumerate(levels[targets.first_level :][: targets.layout.cells]):
@@ -78,22 +80,15 @@ cdef class IpWindows:
         cdef Key key = scope_key(&request, Scope.SERVICE)
         return find(&self.scopes[<int>Scope.SERVICE].table, &key) != NO_SLOT
 
-    cdef void prefetch(self, const Flow* flow) noexcept nogil:
-        """Fetch the flow's contexts side by side, where using them would wait for each in turn."""
-        cdef int scope
-        for scope in range(<int>SCOPES):
-            prefetch_context(&self.scopes[scope], flow.contexts[scope].slot)
-
     cdef void open(self, Flow* flow, int64_t now) noexcept nogil:
         """Count a flow that has just started, or has just turned round."""
         cdef int scope
-        for scope in range(<int>SCOPES):
-            flow.contexts[scope].slot = NO_SLOT
         flow.overflow = False
-        cdef Context* context = self.context(flow, Scope.TARGET, now)
+        self._obtain(flow, TARGETS, now)
+        cdef Context* context = context_of(flow, Scope.TARGET)
         cdef Target* target = as_target(context)
-        tally_distinct(&self.context(flow, Scope.TARGET_NET, now).tally, Counter.HOSTS, target.opened_at)
-        self._count_traits(flow, TARGETS, flow.traits)
+        tally_distinct(flow.tallies[<int>Scope.TARGET_NET], Counter.HOSTS, target.opened_at)
+        count_traits(flow, &self.of_targets, flow.traits)
         target.opened_at = now
         cdef bint is_full = target.newcomers_spent_until - now >= self.newcomer_rate.credit
         cdef bint overflow = self._is_overflow(&flow.ends, target, now)
@@ -102,7 +97,7 @@ cdef class IpWindows:
             # By its port it is no part of the flood. It may be a slow scan, so the flood must not push its contexts out.
             self.admit(flow, now)
             for scope in range(<int>SCOPES):
-                requeue(&self.scopes[scope].table, flow.contexts[scope].slot, SEEN_AGAIN)
+                requeue(&self.scopes[scope].table, context_of(flow, scope).slot, SEEN_AGAIN)
         elif overflow:
             target.overflow_port = flow.ends.dst_port
             flow.overflow, self.flows_lost_at = True, now
@@ -134,16 +129,16 @@ cdef class IpWindows:
         if was_overflow:
             self.flows_lost_at = now
         flow.overflow = False
-        cdef Context* source = self.context(flow, Scope.SOURCE, now)
+        self._obtain(flow, self.of_others.scopes, now)
+        cdef Context* source = context_of(flow, Scope.SOURCE)
         cdef Context* target = self.context(flow, Scope.TARGET, now)
-        cdef Context* pair = self.context(flow, Scope.PAIR, now)
-        cdef Context* service = self.context(flow, Scope.SERVICE, now)
+        cdef Context* pair = context_of(flow, Scope.PAIR)
+        cdef Context* service = context_of(flow, Scope.SERVICE)
         cdef Pair* of_pair = as_pair(pair)
         cdef Service* of_service = as_service(service)
         cdef int group = protocol_group(&flow.ends)
         cdef int counter
-        self._renew(flow, now)
-        self._count_traits(flow, EVERY_SCOPE & ~TARGETS, flow.traits)
+        count_traits(flow, &self.of_others, flow.traits)
 
         cdef int64_t pair_at = of_pair.opened_at[group], service_at = of_service.opened_at
         if pair_at == 0:
@@ -164,7 +159,7 @@ cdef class IpWindows:
         cdef int64_t gap = now - service_at
         if gap > PERIOD_ERROR * max(gap - of_service.gap, of_service.gap - gap):
             tally_add(&service.tally, Counter.PERIODIC, 1)
-        self._count_networks(flow, pair_at, now)
+        count_networks(flow, pair_at, now)
         of_service.gap, of_pair.opened_at[group], of_service.opened_at = gap, now, now
 
     cdef uint32_t _host_traits(self, const Endpoints* ends, Source* source) noexcept nogil:
@@ -186,13 +181,6 @@ cdef class IpWindows:
             | adjacent << (Counter.ADJACENT_HOSTS - Counter.HOSTS) | same_port << (Counter.SAME_PORT_HOSTS - Counter.HOSTS)
         )
 
-    cdef void _count_networks(self, Flow* flow, int64_t pair_at, int64_t now) noexcept nogil:
-        cdef Context* net_pair = self.context(flow, Scope.NET_PAIR, now)
-        cdef Service* net_service = as_service(self.context(flow, Scope.NET_SERVICE, now))
-        tally_distinct(&net_pair.tally, Counter.HOSTS, pair_at)
-        tally_distinct(&net_pair.tally, Counter.SERVICES, net_service.opened_at)
-        net_service.opened_at = now
-
     cdef float askers_of(self, const Endpoints* ends, int64_t now) noexcept nogil:
         """How many hosts have lately turned to the flow's source, as they do to a gateway or a server."""
         cdef Endpoints inward = ends[0]
@@ -205,54 +193,12 @@ cdef class IpWindows:
         return tally_level(&(<Context*>context_at(targets, slot, now)).tally, Counter.HOSTS, LONG, now)
 
     cdef void add_traits(self, Flow* flow, uint32_t traits, int64_t now) noexcept nogil:
-        if traits >> Counter.BRIEF & 1:
-            traits |= self._resembles_last_session(flow, Scope.SERVICE, now) << Counter.ALIKE
-            traits |= self._resembles_last_session(flow, Scope.NET_SERVICE, now) << Counter.NET_ALIKE
+        self._renew(flow, now)
+        if traits >> Counter.BRIEF & 1 and not flow.overflow:
+            traits |= resembles_last_session(flow, Scope.SERVICE) << Counter.ALIKE
+            traits |= resembles_last_session(flow, Scope.NET_SERVICE) << Counter.NET_ALIKE
         flow.traits |= traits
-        self._count_traits(flow, self._renew(flow, now), traits)
-
-    cdef inline void _count_traits(self, const Flow* flow, uint32_t scopes, uint32_t traits) noexcept nogil:
-        """The flow's contexts in those scopes are current."""
-        cdef uint32_t left = traits
-        cdef Context* context
-        while left:
-            self._add_at_start(flow, scopes, lowest_bit(left))
-            left &= left - 1
-        left = scopes if traits >> Counter.FLOWS & 1 else 0
-        while left:
-            context = self._context_in(flow, lowest_bit(left), flow.start)
-            context.activity += context.activity < 255
-            tally_add_at(&context.tally, Counter.RESTYLED, flow.start, has_changed(&context.style, flow.style))
-            left &= left - 1
-        left = scopes & self.keepers[<int>Counter.RESIZED] if traits >> Counter.TALKED & 1 else 0
-        while left:
-            context = self._context_in(flow, lowest_bit(left), flow.start)
-            tally_add_at(&context.tally, Counter.RESIZED, flow.start, has_changed(&context.first_message, flow.first_message))
-            left &= left - 1
-
-    cdef inline void _add_at_start(self, const Flow* flow, uint32_t scopes, size_t counter) noexcept nogil:
-        scopes &= self.keepers[counter]
-        while scopes:
-            tally_add_at(&self._context_in(flow, lowest_bit(scopes), flow.start).tally, counter, flow.start, 1)
-            scopes &= scopes - 1
-
-    cdef inline void _add(self, const Flow* flow, uint32_t scopes, size_t counter, float amount, int64_t now) noexcept nogil:
-        scopes &= self.keepers[counter]
-        while scopes:
-            tally_add(&self._context_in(flow, lowest_bit(scopes), now).tally, counter, amount)
-            scopes &= scopes - 1
-
-    cdef bint _resembles_last_session(self, Flow* flow, int scope, int64_t now) noexcept nogil:
-        cdef Context* context = self.context(flow, scope, now)
-        if context == NULL:
-            return False
-        cdef Service* service = as_service(context)
-        cdef bint alike = service.brief_bytes[OUT] + service.brief_bytes[BACK] > 0
-        cdef int side
-        for side in range(2):
-            alike &= -ALIKE_BYTES <= <int64_t>flow.sides[side].bytes - service.brief_bytes[side] <= ALIKE_BYTES
-            service.brief_bytes[side] = flow.sides[side].bytes
-        return alike
+        count_traits(flow, self._places(flow), traits)
 
     cdef void add_success(self, Flow* flow, int64_t now) noexcept nogil:
         flow.succeeded = True
@@ -275,73 +221,99 @@ cdef class IpWindows:
             tally_add(&self.context(flow, Scope.TARGET, now).tally, Counter.NEW_MACS, 1)
 
     cdef void set_held(self, Flow* flow, bint held) noexcept nogil:
+        cdef uint32_t scopes = self._places(flow).scopes
         cdef int scope
         if held == flow.held:
             return
         flow.held = held
         for scope in range(<int>SCOPES):
-            if is_current(&self.scopes[scope].table, flow.contexts[scope]):
-                (<Context*>entry_at(&self.scopes[scope], flow.contexts[scope].slot)).held += 1 if held else -1
+            if scopes >> scope & 1 and has_context(flow, scope):
+                context_of(flow, scope).held += 1 if held else -1
 
     cdef void add_volume(self, Flow* flow, int64_t now) noexcept nogil:
         """Volume reaches the windows at a flow's start and with each row, so most packets touch their flow only."""
         cdef Side* out = &flow.sides[OUT]
         cdef Side* back = &flow.sides[BACK]
-        cdef uint32_t scopes = self._renew(flow, now)
-        self._add(flow, scopes, Counter.PACKETS, out.packets - out.counted_packets, now)
-        self._add(flow, scopes, Counter.PACKETS_BACK, back.packets - back.counted_packets, now)
-        self._add(flow, scopes, Counter.BYTES, out.bytes - out.counted_bytes, now)
-        self._add(flow, scopes, Counter.BYTES_BACK, back.bytes - back.counted_bytes, now)
-        self._add(flow, scopes, Counter.MESSAGES, out.messages - out.counted_messages, now)
+        cdef const Places* places = self._places(flow)
+        self._roll(flow, now)
+        add_in(places, flow.tallies, Counter.PACKETS, out.packets - out.counted_packets)
+        add_in(places, flow.tallies, Counter.PACKETS_BACK, back.packets - back.counted_packets)
+        add_in(places, flow.tallies, Counter.BYTES, out.bytes - out.counted_bytes)
+        add_in(places, flow.tallies, Counter.BYTES_BACK, back.bytes - back.counted_bytes)
+        add_in(places, flow.tallies, Counter.MESSAGES, out.messages - out.counted_messages)
         out.counted_packets, out.counted_bytes, out.counted_messages = out.packets, out.bytes, out.messages
         back.counted_packets, back.counted_bytes = back.packets, back.bytes
 
-    cdef inline Context* context(self, Flow* flow, int scope, int64_t now) noexcept nogil:
-        """The flow's context, begun afresh if it was evicted. NULL for what an overflow flow lacks."""
-        cdef Contexts* contexts = &self.scopes[scope]
-        if not scopes_of(flow) >> scope & 1:
-            return NULL
-        if not is_current(&contexts.table, flow.contexts[scope]):
-            self._obtain(flow, scope, now)
-        return self._context_in(flow, scope, now)
+    cdef Context* context(self, Flow* flow, int scope, int64_t now) noexcept nogil:
+        """The flow's context, begun afresh if it was evicted. An overflow flow has only its target's."""
+        if not has_context(flow, scope):
+            self._obtain(flow, 1 << scope, now)
+        tally_roll(flow.tallies[scope], now)
+        return context_of(flow, scope)
 
-    cdef inline Context* _context_in(self, const Flow* flow, size_t scope, int64_t time) noexcept nogil:
-        """One that is known to be current, rolled up to that time at least."""
-        return <Context*>context_at(&self.scopes[scope], flow.contexts[scope].slot, time)
+    cdef inline const Places* _places(self, const Flow* flow) noexcept nogil:
+        return &self.of_targets if flow.overflow else &self.of_all
 
-    cdef inline uint32_t _renew(self, Flow* flow, int64_t now) noexcept nogil:
-        """Makes the flow's contexts current, and returns the scopes in which it has one."""
-        cdef uint32_t scopes = scopes_of(flow)
+    cdef inline void _renew(self, Flow* flow, int64_t now) noexcept nogil:
+        """Begin afresh those of the flow's contexts that were evicted."""
+        cdef uint32_t lost = 0, scopes = self._places(flow).scopes
         cdef int scope
         for scope in range(<int>SCOPES):
-            if scopes >> scope & 1 and not is_current(&self.scopes[scope].table, flow.contexts[scope]):
-                self._obtain(flow, scope, now)
-        return scopes
+            if scopes >> scope & 1:
+                lost |= (not has_context(flow, scope)) << scope
+        if lost:
+            self._obtain(flow, lost, now)
 
-    cdef void _obtain(self, Flow* flow, int scope, int64_t now) noexcept nogil:
-        cdef Contexts* contexts = &self.scopes[scope]
-        cdef Key key = scope_key(&flow.ends, scope)
-        cdef int32_t slot = obtain(contexts, &key, now)
-        flow.contexts[scope] = ref_to(&contexts.table, slot)
-        (<Context*>entry_at(contexts, slot)).held += flow.held
+    cdef inline void _roll(self, Flow* flow, int64_t now) noexcept nogil:
+        cdef uint32_t scopes = self._places(flow).scopes
+        cdef int scope
+        self._renew(flow, now)
+        for scope in range(<int>SCOPES):
+            if scopes >> scope & 1:
+                tally_roll(flow.tallies[scope], now)
 
-    cdef void read(self, Flow* flow, int64_t now, float* levels, float* counts, Coverage* coverage) noexcept nogil:
+    cdef void _obtain(self, Flow* flow, uint32_t scopes, int64_t now) noexcept nogil:
+        """In three rounds, so that the scopes wait for memory together and not in turn."""
+        cdef Lookup lookups[<int>SCOPES]
         cdef Contexts* contexts
         cdef Context* context
         cdef int32_t slot
         cdef int scope
+        for scope in range(<int>SCOPES):
+            if scopes >> scope & 1:
+                lookups[scope].key = scope_key(&flow.ends, scope)
+                begin_lookup(&self.scopes[scope].table, &lookups[scope])
+        for scope in range(<int>SCOPES):
+            if scopes >> scope & 1:
+                prefetch_context(&self.scopes[scope], self.scopes[scope].table.buckets[lookups[scope].bucket])
+        for scope in range(<int>SCOPES):
+            if scopes >> scope & 1:
+                contexts = &self.scopes[scope]
+                slot = obtain(contexts, &lookups[scope], now)
+                context = <Context*>context_at(contexts, slot, now)
+                context.slot, context.generation = slot, contexts.table.nodes[slot].generation
+                if flow.held:
+                    context.held += 1
+                flow.tallies[scope], flow.generations[scope] = &context.tally, context.generation
+
+    cdef void read(self, Flow* flow, int64_t now, float* levels, float* counts, Coverage* coverage) noexcept nogil:
+        cdef uint32_t scopes = self._places(flow).scopes
+        cdef Contexts* contexts
+        cdef Context* context
+        cdef int scope
         self._renew(flow, now)
         for scope in range(<int>SCOPES):
-            contexts, slot = &self.scopes[scope], flow.contexts[scope].slot
-            coverage[scope] = read_context(contexts, slot, now, levels, counts)
-            if slot == NO_SLOT:
+            contexts = &self.scopes[scope]
+            if not scopes >> scope & 1:
+                coverage[scope] = read_context(contexts, NULL, now, levels, counts)
                 continue
-            context = <Context*>entry_at(contexts, slot)
+            context = context_of(flow, scope)
+            coverage[scope] = read_context(contexts, &context.tally, now, levels, counts)
             levels[contexts.first_level + cell_number(&contexts.layout, Counter.HELD, BURST)] = context.held
             if flow.has_row:
                 # A lasting flow is as good a sign of a real host as a second flow is.
                 context.used_at = now
-                requeue(&contexts.table, slot, SEEN_AGAIN)
+                requeue(&contexts.table, context.slot, SEEN_AGAIN)
         if has(flow, Counter.COMPLETED):
             self._see_past_failed_handshakes(levels)
 
@@ -367,8 +339,44 @@ cdef str pair_level(str level):
     return level if level.endswith(".held") else level.replace("target.", "pair.").replace(".hosts", ".flows")
 
 
-cdef inline uint32_t scopes_of(const Flow* flow) noexcept nogil:
-    return TARGETS if flow.overflow else EVERY_SCOPE
+cdef inline bint has_context(const Flow* flow, size_t scope) noexcept nogil:
+    return context_of(flow, scope).generation == flow.generations[scope]
+
+
+cdef inline void count_traits(Flow* flow, const Places* places, uint32_t traits) noexcept nogil:
+    """At the flow's start. Its contexts were rolled when it got them, which is far enough."""
+    cdef uint32_t left = traits
+    cdef Context* context
+    while left:
+        add_in_at(places, flow.tallies, lowest_bit(left), flow.start)
+        left &= left - 1
+    left = places.scopes if traits & (1 << Counter.FLOWS | 1 << Counter.TALKED) else 0
+    while left:
+        context = context_of(flow, lowest_bit(left))
+        if traits >> Counter.FLOWS & 1:
+            context.activity += context.activity < 255
+            tally_add_at(&context.tally, Counter.RESTYLED, flow.start, has_changed(&context.style, flow.style))
+        if traits >> Counter.TALKED & 1:
+            tally_add_at(&context.tally, Counter.RESIZED, flow.start, has_changed(&context.first_message, flow.first_message))
+        left &= left - 1
+
+
+cdef inline void count_networks(Flow* flow, int64_t pair_at, int64_t now) noexcept nogil:
+    cdef Tally* net_pair = flow.tallies[<int>Scope.NET_PAIR]
+    cdef Service* net_service = as_service(context_of(flow, Scope.NET_SERVICE))
+    tally_distinct(net_pair, Counter.HOSTS, pair_at)
+    tally_distinct(net_pair, Counter.SERVICES, net_service.opened_at)
+    net_service.opened_at = now
+
+
+cdef inline bint resembles_last_session(Flow* flow, size_t scope) noexcept nogil:
+    cdef Service* service = as_service(context_of(flow, scope))
+    cdef bint alike = service.brief_bytes[OUT] + service.brief_bytes[BACK] > 0
+    cdef int side
+    for side in range(2):
+        alike &= -ALIKE_BYTES <= <int64_t>flow.sides[side].bytes - service.brief_bytes[side] <= ALIKE_BYTES
+        service.brief_bytes[side] = flow.sides[side].bytes
+    return alike
 
 
 cdef inline void count_heard(Context* source, Pair* pair, int group, int64_t now) noexcept nogil:

@@ -103,18 +103,18 @@ cdef inline void tally_add(Tally* tally, size_t counter, float amount) noexcept 
 
 
 cdef inline void tally_add_at(Tally* tally, size_t counter, int64_t then, float amount) noexcept nogil:
-    # What becomes of a flow is booked at its start, so that shares compare the same flows.
-    cdef const Layout* layout = tally.layout
-    cdef uint32_t spans = layout.kept_spans[counter]
-    cdef size_t span
-    cdef int64_t early
+    cdef uint32_t spans = tally.layout.kept_spans[counter]
     while spans:
-        span = lowest_bit(spans)
-        early = tally.started[span] - then
-        current_of(tally)[cell_number(layout, counter, span) + (early > 0) * layout.cells] += (
-            amount * (early <= layout.widths[span])
-        )
+        add_to_cell_at(tally, lowest_bit(spans), cell_number(tally.layout, counter, lowest_bit(spans)), then, amount)
         spans &= spans - 1
+
+
+cdef inline void add_to_cell_at(Tally* tally, size_t span, size_t cell, int64_t then, float amount) noexcept nogil:
+    # What becomes of a flow is booked at its start, so that shares compare the same flows.
+    if then >= tally.started[span]:
+        current_of(tally)[cell] += amount
+    elif then >= tally.started[span] - tally.layout.widths[span]:
+        previous_of(tally)[cell] += amount
 
 
 cdef inline void tally_distinct(Tally* tally, size_t counter, int64_t last_seen) noexcept nogil:
@@ -122,12 +122,13 @@ cdef inline void tally_distinct(Tally* tally, size_t counter, int64_t last_seen)
     cdef const Layout* layout = tally.layout
     cdef uint32_t spans = layout.kept_spans[counter]
     cdef size_t span, cell
-    cdef int64_t early
     while spans:
         span = lowest_bit(spans)
-        cell, early = cell_number(layout, counter, span), tally.started[span] - last_seen
-        current_of(tally)[cell] += early > 0
-        previous_of(tally)[cell] -= (early > 0) & (early <= layout.widths[span]) & (previous_of(tally)[cell] >= 1)
+        if last_seen < tally.started[span]:
+            cell = cell_number(layout, counter, span)
+            current_of(tally)[cell] += 1
+            if last_seen >= tally.started[span] - layout.widths[span] and previous_of(tally)[cell] >= 1:
+                previous_of(tally)[cell] -= 1
         spans &= spans - 1
 
 
