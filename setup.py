@@ -12,6 +12,9 @@ COMPILE_FLAGS = ["-O3", "-g0", "-Wno-unused-function", "-ffp-contract=off", "-fn
 DIRECTIVES = {"language_level": 3, "cdivision": True, "wraparound": False, "auto_pickle": False}
 # The fuzzers' flags. Their build also maps C back to Cython's lines, for stack traces and coverage.
 INSTRUMENTS = os.environ.get("ROADWATCH_INSTRUMENTS", "").split()
+SOURCES = sorted(Path("edge_agent").rglob("*.pyx"))
+# The Python that runs for each row of evidence is compiled too, with the C types of the .pxd file beside it.
+SOURCES += sorted(one.with_suffix(".py") for one in Path("edge_agent/roadwatch/incidents/tracking").glob("*.pxd"))
 
 extensions = [
     Extension(
@@ -20,7 +23,7 @@ extensions = [
         extra_compile_args=COMPILE_FLAGS + INSTRUMENTS,
         extra_link_args=INSTRUMENTS,
     )
-    for source in sorted(Path("edge_agent").rglob("*.pyx"))
+    for source in SOURCES
     if not os.environ.get("ROADWATCH_SKIP_EXTENSIONS")  # the Makefile builds them itself, once
 ]
 
