@@ -1,17 +1,6 @@
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint64_t
 
 from roadwatch.decode.packet cimport Address
-from roadwatch.meter.rows cimport Subject
-
-
-cdef inline const Subject* first_subject(subjects) except? NULL:
-    """NULL if there is none. The caller keeps `subjects` alive."""
-    from roadwatch.meter.batch import SUBJECT
-
-    if subjects.dtype != SUBJECT:
-        raise TypeError("expected an array of SUBJECT records")
-    cdef const uint8_t[::1] memory = subjects.view("u1")
-    return <const Subject*>&memory[0] if memory.shape[0] else NULL
 
 
 cdef inline uint64_t stir(uint64_t key, uint64_t word) noexcept nogil:

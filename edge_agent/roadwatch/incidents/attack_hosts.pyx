@@ -3,10 +3,12 @@
 from collections import deque
 
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 
 from roadwatch.decode.packet cimport KIND_ARP, KIND_V2X
 from roadwatch.meter.clock cimport SECOND
+from roadwatch.meter.rows cimport Subject
+from roadwatch.meter.subjects cimport first_subject
 
 import numpy as np
 

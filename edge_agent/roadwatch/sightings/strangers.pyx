@@ -8,11 +8,12 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from roadwatch.decode.packet cimport KIND_IP, TCP, UDP, Address
-from roadwatch.incidents.attack_hosts cimport first_subject, host_key
+from roadwatch.incidents.attack_hosts cimport host_key
 from roadwatch.meter.clock cimport SECOND
 from roadwatch.meter.flows.identify cimport is_icmp, is_unspecified
 from roadwatch.meter.flows.ports cimport is_dhcp
 from roadwatch.meter.rows cimport Subject
+from roadwatch.meter.subjects cimport first_subject
 from roadwatch.meter.table cimport Arena, same_address
 
 cdef enum:

@@ -3,9 +3,10 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
-from roadwatch.incidents.attack_hosts cimport first_subject, host_key
+from roadwatch.incidents.attack_hosts cimport host_key
 from roadwatch.meter.clock cimport SECOND
 from roadwatch.meter.rows cimport Subject
+from roadwatch.meter.subjects cimport first_subject
 
 import numpy as np
 

@@ -7,9 +7,9 @@ thrown away when an attack begins.
 cimport cython
 from libc.stdint cimport int64_t, uint8_t
 
-from roadwatch.incidents.attack_hosts cimport first_subject
 from roadwatch.meter.clock cimport LONGEST_SILENCE, SECOND
 from roadwatch.meter.rows cimport Subject
+from roadwatch.meter.subjects cimport first_subject
 from roadwatch.site.ranges.highest cimport Highest, check_width
 
 import numpy as np

@@ -1,0 +1,6 @@
+from roadwatch.events import Counts
+from roadwatch.incidents.source import Batch
+
+class ReplyCounter:
+    def observe(self, batch: Batch) -> None: ...
+    def counters(self) -> dict[str, Counts]: ...
