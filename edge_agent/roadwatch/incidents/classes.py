@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple
 
 from roadwatch.incidents import protocols
@@ -18,7 +18,7 @@ DEVICE_SILENT = "Device Silent"
 OF_THE_INVENTORY = NEW_DEVICE, NEW_CONNECTION, ROGUE_SERVER, DEVICE_SILENT  # no model gives them
 
 
-class Party(Enum):
+class Party(StrEnum):
     """Whom all the rows of one incident have in common."""
 
     SOURCE = "source"

@@ -28,7 +28,7 @@ class DhcpServers:
         if self._coming:
             self._advance(int(subjects["time"][0]))
         if len(places := _IS_CLIENT_PORT.take(subjects["dst_port"], mode="clip").nonzero()[0]):
-            rows = map(Subject._make, subjects[places].tolist())
+            rows = map(Subject._make, subjects.take(places).tolist())
             self._coming += (row for row in rows if is_dhcp_answer(row) and row.src not in UNSPECIFIED)
 
     def explain(self, evidence: Evidence) -> Evidence | None:

@@ -39,8 +39,10 @@ class ModelSource(EvidenceSource):
         # CICFlowMeter's rules hide protocols and replies, so nothing can be ruled out of their rows.
         is_native = batch.bundle.manifest.rules.dialect == NATIVE
         found = find_evidence(batch.bundle, batch.rows, self._budget, is_possible if is_native else None)
-        batch.suspected += [evidence.subject for evidence in found]
-        for evidence in filter(None, map(self._dhcp.explain, found)):
+        for suspect in found:
+            batch.suspected.append(suspect.subject)
+            if not (evidence := self._dhcp.explain(suspect)):
+                continue
             if self._suppresses(evidence.subject, evidence.class_name):
                 batch.suppressed.add(evidence.subject)
             elif incident := self.tracker.add(evidence):

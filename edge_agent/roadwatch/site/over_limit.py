@@ -36,9 +36,10 @@ class OverLimitSource(EvidenceSource):
         return [Reason(feature="expected", value=1, usual=0, weight=1, text=str(incident.summary.key.party))]
 
     def advance(self, now: int) -> None:
-        self._named_until = {text: until for text, until in self._named_until.items() if until > now}
-        for text in [text for text, (due, _) in self._waiting.items() if due <= now]:
-            self._release(text, now)
+        if self._named_until or self._waiting:
+            self._named_until = {text: until for text, until in self._named_until.items() if until > now}
+            for text in [text for text, (due, _) in self._waiting.items() if due <= now]:
+                self._release(text, now)
         super().advance(now)
 
     def finish(self, now: int) -> None:

@@ -51,10 +51,10 @@ class Candidates:
         self._earlier.pop(key, None)
 
     def advance(self, now: int) -> None:
-        while stale := _pop_older(self._recent, now - self._rule.forget_after):
+        while self._recent and (stale := _pop_older(self._recent, now - self._rule.forget_after)):
             if self._rule.slow_strength and stale.family.party is not Party.TARGET:  # there is no slow flood
                 self._add_spell(stale)
-        while _pop_older(self._earlier, now - SLOW_PAUSE - self._rule.forget_after):
+        while self._earlier and _pop_older(self._earlier, now - SLOW_PAUSE - self._rule.forget_after):
             pass
 
     def _add_spell(self, spell: Incident) -> None:
@@ -73,5 +73,5 @@ class Candidates:
 
 
 def _pop_older(table: dict[Key, Incident], time: int) -> Incident | None:
-    stalest = next(iter(table.values()), None)
-    return table.pop(stalest.summary.key) if stalest and stalest.latest.subject.time < time else None
+    stalest = next(iter(table.values()))
+    return table.pop(stalest.summary.key) if stalest.latest.subject.time < time else None

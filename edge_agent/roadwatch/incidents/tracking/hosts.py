@@ -1,6 +1,6 @@
+# cython: annotation_typing=False, cdivision=False, wraparound=True
 """The hosts on one side of an incident: which of them are named, and the prefix that holds them."""
 
-from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
 from roadwatch.decode.packet import Address, to_ip
@@ -24,10 +24,9 @@ def prefix_of(address: Address, lengths: Lengths) -> Address:
     return high >> 64 - lengths[1] << 64 - lengths[1], 0
 
 
-@dataclass(slots=True)
 class Share:
-    rows: int = 0
-    weight: float = 0
+    def __init__(self) -> None:
+        self.rows, self.weight = 0, 0.0
 
 
 class Hosts:
@@ -43,6 +42,7 @@ class Hosts:
         self.total = 0.0
         self.first: Address | None = None
         self.heaviest: Address | None = None
+        self._most = Share()  # that of the heaviest
         self._differing = 0  # the bits in which hosts differ from the first, among those near enough to it
         self._near = self._far = 0  # how many were near enough, and how many were not
 
@@ -57,8 +57,8 @@ class Hosts:
         share = self.shares.get(host) or self._admit(host)
         share.rows += rows
         share.weight += weight
-        if self.heaviest not in self.shares or share.weight > self.shares[self.heaviest].weight:
-            self.heaviest = host
+        if self.heaviest is None or share.weight > self._most.weight:
+            self.heaviest, self._most = host, share
         if share.rows >= self.ENOUGH_ROWS and share.weight >= self.ENOUGH_SHARE * self.total:
             self._name(host, MAX_NAMED)
 
@@ -111,7 +111,7 @@ class Hosts:
         return is_within or prefix_of(host, SUBNET) == prefix_of(self.first, SUBNET)
 
     def _dominant(self, share: float) -> Address | None:
-        return self.heaviest if self.heaviest and self.shares[self.heaviest].weight >= share * self.total else None
+        return self.heaviest if self._most.weight >= share * self.total else None
 
     def _in_passing(self) -> list[Address]:
         return list(self.shares)
@@ -128,13 +128,20 @@ class Hosts:
         else:
             self._far += 1
         if len(self.shares) == KEPT:
-            # The lighter of the two oldest goes. A search for the lightest would cost more than all the rest.
-            unnamed = (one for one in self.shares if one not in self.named and one != self.heaviest)
-            oldest, next_oldest = next(unnamed), next(unnamed)
-            is_heavier = self.shares[oldest].weight > self.shares[next_oldest].weight
-            del self.shares[next_oldest if is_heavier else oldest]
-        self.shares[host] = Share()
-        return self.shares[host]
+            self._evict()
+        share = self.shares[host] = Share()
+        return share
+
+    def _evict(self) -> None:
+        """The lighter of the two oldest goes. A search for the lightest would cost more than all the rest."""
+        oldest = None
+        for host, share in self.shares.items():
+            if share is self._most or host in self.named:
+                continue
+            if oldest:
+                del self.shares[host if self.shares[oldest].weight > share.weight else oldest]
+                return
+            oldest = host
 
 
 class Senders(Hosts):

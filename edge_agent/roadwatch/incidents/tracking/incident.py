@@ -1,9 +1,10 @@
+# cython: annotation_typing=False, cdivision=False, wraparound=True
 """One incident: the evidence gathered on it, and what that says about who, whom and what."""
 
 import math
 from collections import Counter
 from collections.abc import Hashable
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from roadwatch.decode.packet import KIND_V2X, SECOND, Address, Tunnel
 from roadwatch.decode.v2x_messages import message_protocol
@@ -76,7 +77,8 @@ class Summary:
         start = min(first.subject.start + first.subject.offset, self.last_seen)
         self.first_seen = max(start, self.last_seen - LONGEST_LEAD)
         self.flows = 0
-        self.sources = Senders() if key.family.party is Party.TARGET else Hosts()
+        self._is_flood = key.family.party is Party.TARGET
+        self.sources = Senders() if self._is_flood else Hosts()
         self.targets = Peers() if first.class_name == ANOMALY else Hosts()
         self.source_ports: TopCounter[int] = TopCounter()
         self.target_ports: TopCounter[int] = TopCounter()
@@ -96,8 +98,7 @@ class Summary:
         self.flows += subject.flows
         self._note_traffic(subject.last, subject.last)
         # A flood's rows are a sample, and late ones of a packet each can outnumber them. So they count by packets.
-        is_flood = self.key.family.party is Party.TARGET
-        weight, own_weight = (max(1, subject.weight), max(1, subject.own_weight)) if is_flood else (1, 1)
+        weight, own_weight = (max(1, subject.weight), max(1, subject.own_weight)) if self._is_flood else (1, 1)
         self.classes[evidence.class_name] += weight
         self.macs.add(roles.mac)
         if subject.tenant:
@@ -106,7 +107,7 @@ class Summary:
             self.radio_protocols.add(message_protocol(subject.message_type))
             return
         self.protocols.add(ARP if is_arp(subject) else subject.proto, weight)
-        if subject.src_port or subject.dst_port or not is_flood:  # a flood's fragments and errors have no ports
+        if subject.src_port or subject.dst_port or not self._is_flood:  # a flood's fragments and errors have no ports
             self.source_ports.add(subject.src_port or None, weight)
             self.target_ports.add(subject.dst_port or None, weight)
             self._target_port_rows.add(subject.dst_port or None)
@@ -124,9 +125,10 @@ class Summary:
         self._note_traffic(later.rounds.start, later.last_seen)
         self.classes += later.classes
         self._accused_weight += later._accused_weight
-        for name, part in vars(self).items():
-            if isinstance(part, Hosts | TopCounter):
-                part.merge(getattr(later, name))
+        self.sources.merge(later.sources)
+        self.targets.merge(later.targets)
+        for ours, theirs in zip(self._counters(), later._counters(), strict=True):
+            ours.merge(theirs)
 
     def backdate(self, span: int) -> None:
         """Make all of it that much longer ago."""
@@ -134,6 +136,10 @@ class Summary:
         self.last_seen -= span
         self.rounds.backdate(span)
         self.bursts.backdate(span)
+
+    def _counters(self) -> list[TopCounter[Any]]:
+        ports = self.source_ports, self.target_ports, self._target_port_rows
+        return [*ports, self.protocols, self.macs, self.radio_protocols, self.tunnels, self._impersonated]
 
     def _note_traffic(self, first: int, last: int) -> None:
         self.last_seen = max(self.last_seen, last)

@@ -1,3 +1,4 @@
+# cython: annotation_typing=False, cdivision=False, wraparound=True
 """Tells when an incident's traffic comes in rounds at a steady period, as a poller's or a nightly audit's does."""
 
 from roadwatch.decode.packet import SECOND

@@ -84,8 +84,9 @@ class IncidentTracker:
             row.reply_only and family.party is Party.TARGET and self._are_at_odds(row.dst, row.src, row)
         ):
             return None
-        prefix_key = grouping.prefix_key_of(key, roles, row) if self._rule.on_a_prefix else None
-        if ongoing := self._of_party(key, roles, row) or self._of_prefix(prefix_key, roles) or self._of_service(row):
+        ongoing = self._of_party(key, roles, row)
+        prefix_key = grouping.prefix_key_of(key, roles, row) if self._rule.on_a_prefix and not ongoing else None
+        if ongoing := ongoing or self._of_prefix(prefix_key, roles) or self._of_service(row):
             ongoing.incident.add(evidence, roles)
             self._schedule(ongoing, row.time)
             return ongoing.incident
@@ -144,9 +145,11 @@ class IncidentTracker:
         return found[0] if found else None
 
     def _of_prefix(self, key: Key | None, roles: Roles) -> OpenIncident | None:
-        host = key and grouping.party_host(key.family, roles)
-        found = self._by_key.get(key, []) if key else []
-        return next((one for one in found if host and grouping.party_hosts(one.incident.summary).is_near(host)), None)
+        if key and (host := grouping.party_host(key.family, roles)):
+            for ongoing in self._by_key.get(key, ()):
+                if grouping.party_hosts(ongoing.incident.summary).is_near(host):
+                    return ongoing
+        return None
 
     def _of_service(self, row: Subject) -> OpenIncident | None:
         """What one host does to one service is one attack, whichever family a row of it is taken for."""
