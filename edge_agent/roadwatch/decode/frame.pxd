@@ -1,13 +1,13 @@
 # One frame through all the layers. `outcomes` counts what its link layer carries.
 
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport UINT16_MAX, uint32_t, uint64_t
 
 from roadwatch.capture.frames cimport Frame
 from roadwatch.capture.view cimport View, after, with_length
 from roadwatch.decode.link cimport read_link
 from roadwatch.decode.network cimport read_arp, read_ipv4, read_ipv6
 from roadwatch.decode.outcome cimport Outcome
-from roadwatch.decode.packet cimport Packet
+from roadwatch.decode.packet cimport Packet, Part
 from roadwatch.decode.transport cimport read_transport
 from roadwatch.decode.v2x cimport read_v2x
 
@@ -49,3 +49,11 @@ cdef inline Outcome read_network(View view, Outcome carried, Packet* packet, Lay
 cdef inline View frame_view(View data, const Frame* frame) noexcept nogil:
     cdef View captured = with_length(after(data, frame.offset), frame.captured)
     return with_length(captured, max(frame.length, frame.captured))
+
+
+cdef inline Part part_of(View frame, View layer) noexcept nogil:
+    return Part(min(<size_t>(layer.start - frame.start), <size_t>UINT16_MAX), min(layer.captured, <uint32_t>UINT16_MAX))
+
+
+cdef inline View view_of_part(View frame, Part part) noexcept nogil:
+    return with_length(after(frame, part.start), part.size)

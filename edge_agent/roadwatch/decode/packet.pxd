@@ -74,6 +74,11 @@ cdef struct Tunnel:  # the outermost one around a packet, since only its ends we
     uint8_t depth  # how many tunnels there were in all
 
 
+cdef struct Part:  # where a layer's captured bytes are in the frame; neither number goes above 65,535
+    uint16_t start
+    uint16_t size
+
+
 cdef struct Packet:  # a field that does not apply is 0
     int64_t time           # microseconds since the epoch
     Address src            # ARP: the sender's protocol address
@@ -101,3 +106,5 @@ cdef struct Packet:  # a field that does not apply is 0
     uint8_t quoted_proto
     uint8_t quoted_icmp_type
     uint8_t advert_flags   # of a router or neighbour advertisement
+    Part network           # of the innermost packet
+    Part transport

@@ -36,6 +36,7 @@ PACKET = np.dtype(
         *((name, "u2") for name in ("src_port", "dst_port", "window")),
         *((name, "u1") for name in ("kind", "marks", "proto", "header_length", "tcp_flags")),
         *((name, "u1") for name in ("icmp_type", "icmp_code", "quoted_proto", "quoted_icmp_type", "advert_flags")),
+        *((name, "u2") for name in ("network_start", "network_size", "transport_start", "transport_size")),
     ],
     align=True,
 )

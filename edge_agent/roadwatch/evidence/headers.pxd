@@ -6,15 +6,13 @@ from libc.string cimport memcpy, memset
 from roadwatch.capture.frames cimport Origin
 from roadwatch.capture.links cimport LINK_ETHERNET
 from roadwatch.capture.view cimport View, after, be48, u8
-from roadwatch.decode.frame cimport Layers, decode_frame, read_network
+from roadwatch.decode.frame cimport Layers, view_of_part
 from roadwatch.decode.network cimport read_ipv4, read_ipv6
-from roadwatch.decode.outcome cimport OUTCOME_COUNT, Outcome
 from roadwatch.decode.packet cimport (
     ICMP, ICMPV6, KIND_ARP, KIND_IP, KIND_V2X, NEIGHBOUR_ADVERT, NEIGHBOUR_SOLICIT, ROUTER_ADVERT, TCP, TO_GROUP, UDP,
     Packet,
 )
 from roadwatch.decode.transport cimport SCTP
-from roadwatch.decode.tunnels cimport Wrapper, read_wrapped_link, read_wrapper
 from roadwatch.evidence.record cimport MAX_HEADERS, UNROUTED, FullRecord, is_own_error
 
 
@@ -29,14 +27,11 @@ cdef enum:  # bytes
     MAC_OPTION = 8
 
 
-cdef inline void copy_headers(FullRecord* full, View frame, int tunnels, const Origin* origin) noexcept nogil:
-    """`tunnels` is how many of them the decoder opened."""
-    cdef Packet packet
-    cdef Layers layers
+cdef inline void copy_headers(FullRecord* full, View frame, const Packet* packet, const Origin* origin) noexcept nogil:
+    cdef Layers layers = Layers(view_of_part(frame, packet.network), view_of_part(frame, packet.transport))
     cdef uint32_t quoted_at
     cdef uint8_t* out = full.headers
-    decode_again(frame, full.record.link, tunnels, &packet, &layers)
-    cdef uint32_t size = min(end_of_headers(frame, &packet, &layers), <uint32_t>MAX_HEADERS - TAG)
+    cdef uint32_t size = min(end_of_headers(frame, packet, &layers), <uint32_t>MAX_HEADERS - TAG)
     memcpy(out, frame.start, size)
     if packet.kind == KIND_V2X:
         full.record.mac_at = blank_mac(out, size, packet.src_mac)
@@ -45,32 +40,13 @@ cdef inline void copy_headers(FullRecord* full, View frame, int tunnels, const O
             full.record.flags |= UNROUTED
         if packet.payload and packet.header_length:
             blank_checksum(out, size, offset_in(frame, layers.transport), packet.proto)
-        if is_own_error(&packet):
-            quoted_at = offset_in(frame, quoted_transport(layers.transport, &packet))
+        if is_own_error(packet):
+            quoted_at = offset_in(frame, quoted_transport(layers.transport, packet))
             blank_checksum(out, size, quoted_at, packet.quoted_proto)
     if origin != NULL and origin.tag_type and full.record.link == LINK_ETHERNET and size > 2 * MAC:
         put_tag_back(full, size, origin)
         size += TAG
     full.record.captured = size
-
-
-cdef inline void decode_again(View frame, uint32_t link, int tunnels, Packet* packet, Layers* layers) noexcept nogil:
-    """Few frames are kept, so this costs less than to have the decoder note where every frame's layers lie."""
-    cdef uint64_t[<int>OUTCOME_COUNT] uncounted
-    cdef Wrapper wrapper
-    cdef View view
-    cdef Outcome carried
-    cdef int _depth
-    memset(uncounted, 0, sizeof(uncounted))
-    memset(packet, 0, sizeof(Packet))
-    decode_frame(uncounted, frame, link, packet, layers)
-    for _depth in range(tunnels):
-        view = layers.transport
-        if not read_wrapper(&view, packet, &wrapper):
-            break
-        memset(packet, 0, sizeof(Packet))
-        carried = read_wrapped_link(&view, packet, &wrapper)
-        read_network(view, carried, packet, layers)
 
 
 cdef inline uint32_t end_of_headers(View frame, const Packet* packet, const Layers* layers) noexcept nogil:

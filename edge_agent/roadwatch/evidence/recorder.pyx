@@ -214,7 +214,7 @@ cdef separate_void add_headers(FullRecord* full, const Batch* batch, const Packe
     cdef const Origin* origin = &batch.origins[index] if batch.origins else NULL
     if batch.frames:
         full.record.link, full.record.interface = batch.frames[index].link, origin.interface if origin else 0
-        copy_headers(full, frame_view(batch.data, &batch.frames[index]), packet.tunnel.depth, origin)
+        copy_headers(full, frame_view(batch.data, &batch.frames[index]), packet, origin)
 
 
 cdef int look_back(const History* history, Watch watch, const Match* former) except -1:

@@ -7,7 +7,7 @@ from libc.string cimport memset
 from roadwatch.capture.frames cimport Frame
 from roadwatch.capture.view cimport View, view_of
 from roadwatch.decode.faults cimport diagnose
-from roadwatch.decode.frame cimport Layers, decode_frame, frame_view
+from roadwatch.decode.frame cimport Layers, decode_frame, frame_view, part_of
 from roadwatch.decode.link cimport cooked_place
 from roadwatch.decode.outcome cimport OUTCOME_COUNT, Outcome, is_usable
 from roadwatch.decode.packet cimport Packet
@@ -153,6 +153,8 @@ cdef flattened_void decode_all(
             totals.duplicates += is_usable(outcome)
             packet[0] = blank
             packet.time = frames[index].time
+        else:
+            packet.network, packet.transport = part_of(view, layers.network), part_of(view, layers.transport)
         totals.outcomes[<int>outcome] += 1
         totals.wire_bytes += frames[index].length
     totals.frame_count += count

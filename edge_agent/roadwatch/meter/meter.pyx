@@ -7,21 +7,20 @@ packets are batched. native.pyx and cic/meter.pyx say where flows begin and end,
 from libc.stdint cimport INT64_MAX
 
 from roadwatch.decode.batch cimport first_packet
-from roadwatch.decode.packet cimport FIN, KIND_IP, RST, SYN, TCP, UDP, Tunnel
+from roadwatch.decode.packet cimport FIN, RST, SYN, TCP, UDP
 from roadwatch.meter.clock cimport LONGEST_SILENCE, SECOND, Rate, clock_read, spend, stamp_of_start
 from roadwatch.meter.flows.conversation cimport (
-    begin_flow, could_be_reply, count_packet, earned_traits, has_succeeded, is_brief, is_closed, is_delayed_answer,
-    is_proven, swap_sides,
+    begin_flow, could_be_reply, has_succeeded, is_brief, is_closed, is_proven, swap_sides,
 )
-from roadwatch.meter.flows.flow cimport OUT, has
-from roadwatch.meter.flows.identify cimport FRAGMENT_SLOTS, flow_key, is_icmp
+from roadwatch.meter.flows.flow cimport BUSY_BYTES, OUT, has, new_packets
+from roadwatch.meter.flows.identify cimport FRAGMENT_SLOTS, is_icmp, look_for_flow, sender_of, stated_sender
 from roadwatch.meter.flows.ports cimport looks_like_reply
-from roadwatch.meter.flows.queues cimport NO_QUEUE, OVERFLOW, PROVEN, UNPROVEN, queue_by_state, queue_to_evict
-from roadwatch.meter.flows.scopes cimport Counter, Scope
+from roadwatch.meter.flows.queues cimport NO_QUEUE, PROVEN, UNPROVEN, queue_to_evict
+from roadwatch.meter.flows.scopes cimport Scope
 from roadwatch.meter.intake.delay_line cimport first_due
 from roadwatch.meter.intake.early_replies cimport may_hold
 from roadwatch.meter.rows cimport next_subject
-from roadwatch.meter.table cimport NO_SLOT, bucket_of, insert, prefetch, remove, requeue
+from roadwatch.meter.table cimport NO_SLOT, insert_looked_up, prefetch, prefetch_removal, remove
 from roadwatch.meter.windows.ip cimport Context, Target, as_target
 
 
@@ -40,7 +39,7 @@ cdef class Meter:
     """Calls `sink` with batches of rows: as they fall due or, with `finished_only`, each flow's last as it ends."""
 
     def __cinit__(self, features, rules, limits, sink, bint finished_only):
-        self.arena, self.finished_only = Arena(), finished_only
+        self.arena, self.finished_only = Arena(lazy=finished_only), finished_only
         self.arena.create_table(&self.table, limits.flows)
         self.flows = <Flow*>self.arena.allocate(limits.flows, sizeof(Flow))
         self.datagrams = <Datagram*>self.arena.allocate(FRAGMENT_SLOTS, sizeof(Datagram))
@@ -67,15 +66,17 @@ cdef class Meter:
         return self.clock.offset
 
     def feed(self, packets):
-        cdef Py_ssize_t index, count = len(packets)
+        cdef size_t index, count = len(packets)
         cdef const Packet* first = first_packet(packets)
         cdef const Packet* packet
         cdef int64_t now, offset
         cdef bint mends_order = self.early is not None
+        # A packet's bucket is fetched LOOKAHEAD packets before its turn, and its flow half as many.
+        cdef FlowLookup ahead[LOOKAHEAD]
+        for index in range(min(count, <size_t>LOOKAHEAD)):
+            look_for_flow(&self.table, stated_sender(first + index), &ahead[index])
         for index in range(count):
             packet = first + index
-            if index + 2 * LOOKAHEAD < count:
-                prefetch_flow(self, packet + 2 * LOOKAHEAD, index)
             offset = self.clock.offset
             now = clock_read(&self.clock, packet.time)
             if mends_order and self.early.line.length:
@@ -83,7 +84,10 @@ cdef class Meter:
             if now >= self.next_timer:
                 self._fire_timers(now, offset)
             if not (mends_order and may_hold(self.early, packet) and self.early.holds(packet, now)):
-                self._meter(packet, now)
+                self._meter(packet, &ahead[index % LOOKAHEAD], now)
+            if index + LOOKAHEAD < count:
+                look_for_flow(&self.table, stated_sender(packet + LOOKAHEAD), &ahead[index % LOOKAHEAD])
+                prefetch_flow(self, &ahead[(index + LOOKAHEAD // 2) % LOOKAHEAD])
         self.rows.flush()
 
     def advance(self, int64_t stamp):
@@ -125,7 +129,8 @@ cdef class Meter:
             **self.stations.counters(),
         }
 
-    cdef int _meter(self, const Packet* packet, int64_t now) except -1:
+    cdef int _meter(self, const Packet* packet, FlowLookup* wanted, int64_t now) except -1:
+        """`wanted` is the flow of the packet's stated sender. A meter may look for another with it."""
         raise NotImplementedError
 
     cdef int _fire_timers(self, int64_t until, int64_t offset) except -1:
@@ -147,6 +152,7 @@ cdef class Meter:
 
     cdef int _release(self, int64_t until, int64_t offset) except -1:
         """Meter the held packets that are due by then, under the offset of their own time."""
+        cdef FlowLookup wanted
         cdef int64_t due, present_offset = self.clock.offset
         if self.early is None:
             return 0
@@ -156,17 +162,19 @@ cdef class Meter:
             if due >= self.next_timer:
                 self._fire_timers(due, offset)
             self.released = self.early.release()
-            self._meter(self.released, due)
+            look_for_flow(&self.table, stated_sender(self.released), &wanted)
+            self._meter(self.released, &wanted, due)
         self.clock.offset = present_offset
         return 0
 
-    cdef int _open(self, const Key* key, bint second, Endpoints* sender, const Packet* packet, int64_t now) except -1:
+    cdef int _open(self, const FlowLookup* wanted, const Packet* packet, int64_t now) except -1:
         """Returns the new flow's slot."""
+        cdef Endpoints sender = sender_of(packet, self.datagrams)
         if could_be_reply(packet):
             sender.reply_only = (
                 packet.tcp_flags & SYN != 0
                 or looks_like_reply(sender.src_port, sender.dst_port, sender.proto == UDP)
-                or self.windows.answers_known_client(sender)
+                or self.windows.answers_known_client(&sender)
             )
         cdef int queue = queue_to_evict(&self.table)
         if queue != NO_QUEUE:
@@ -174,9 +182,9 @@ cdef class Meter:
             self.windows.flows_lost_at = now
             self.evicted_active += queue == PROVEN and now - self.flows[self.table.queues[queue].oldest].last < ACTIVE
             self._end(self.table.queues[queue].oldest, now, self.clock.offset)
-        cdef int32_t slot = insert(&self.table, key, UNPROVEN)
+        cdef int32_t slot = insert_looked_up(&self.table, &wanted.lookup, UNPROVEN)
         cdef Flow* flow = &self.flows[slot]
-        begin_flow(flow, sender, second, packet, now)
+        begin_flow(flow, &sender, wanted.second, packet, now)
         self.windows.open(flow, now)
         self.created += 1
         self.overflowed += flow.overflow
@@ -192,17 +200,30 @@ cdef class Meter:
         swap_sides(flow, packet)
         self.windows.open(flow, now)
 
-    cdef int _update(self, int32_t slot, int side, const Packet* packet, bint is_error, int64_t now) except -1:
+    cdef int _change_state(self, int32_t slot, uint32_t traits, const Packet* packet, int64_t now) except -1:
         cdef Flow* flow = &self.flows[slot]
-        cdef uint32_t traits = is_delayed_answer(flow, side, packet, now) << Counter.DELAYED & ~flow.traits
-        count_packet(flow, side, packet, 0 if is_error else packet.payload, now)
-        traits |= earned_traits(flow, side, packet, is_error)
-        if traits or not flow.succeeded or packet.tcp_flags & (FIN | RST):
-            change_state(self, slot, traits, packet, now)
-        requeue(&self.table, slot, OVERFLOW if flow.overflow else queue_by_state(flow))
+        if traits >> Counter.TALKED & 1:
+            flow.first_message = packet.payload
+        if traits:
+            self.windows.add_traits(flow, traits, now)
+        if flow.overflow and is_proven(flow):
+            self.windows.admit(flow, now)
+            self._admitted(slot, now)
+        if not flow.overflow and not flow.succeeded and has_succeeded(flow):
+            self.windows.add_success(flow, now)
+        if not flow.closed and is_closed(flow):
+            flow.closed = True
+            if is_brief(flow):
+                self.windows.add_traits(flow, 1 << Counter.BRIEF, now)
+        if flow.ends.proto == TCP:
+            self.windows.set_held(flow, has(flow, Counter.COMPLETED) and not flow.closed)
         return 0
 
     cdef int _end(self, int32_t slot, int64_t now, int64_t offset) except -1:
+        cdef int32_t following = self.table.nodes[slot].newer  # most likely the next to end
+        if following != NO_SLOT:
+            prefetch_removal(&self.table, following)
+            prefetch(&self.flows[following], sizeof(Flow))
         self._last_row(slot, now, offset)
         self.windows.set_held(&self.flows[slot], False)
         remove(&self.table, slot)
@@ -225,9 +246,9 @@ cdef class Meter:
                 payer = context
             context.activity += context.activity < HISTORY
         cdef bint pooled = payer == context  # the target pays for many sources together
-        cdef uint64_t new_packets = flow.sides[OUT].packets - flow.sides[OUT].packets_at_row
+        cdef uint64_t packets = new_packets(&flow.sides[OUT])
         payer.unreported_flows += not flow.has_row
-        payer.unreported_packets += new_packets
+        payer.unreported_packets += packets
 
         cdef Rate total = self.rows.total_rate
         if payer.rows_spent_until - now > self.rows.each_rate.credit // 2:
@@ -239,7 +260,7 @@ cdef class Meter:
             return False
         cdef Subject* subject = next_subject(self.rows)
         subject.flows, subject.weight = payer.unreported_flows, payer.unreported_packets
-        subject.own_weight = new_packets if pooled else subject.weight
+        subject.own_weight = packets if pooled else subject.weight
         payer.unreported_flows = payer.unreported_packets = 0
         return True
 
@@ -262,43 +283,14 @@ cdef class Meter:
         return subject
 
 
-cdef inline void prefetch_flow(Meter meter, const Packet* far, size_t turn) noexcept nogil:
-    """Fetch a far packet's bucket, and the flow in the bucket that was fetched LOOKAHEAD packets ago."""
-    cdef uint32_t* bucket = &meter.fetched_buckets[turn % LOOKAHEAD]
-    cdef int32_t slot = meter.table.buckets[bucket[0]]
-    if slot != NO_SLOT:
-        prefetch(&meter.table.nodes[slot], 1)
-        prefetch(&meter.flows[slot], sizeof(Flow) - sizeof(Tunnel))  # which comes last, and few flows have
-    cdef Endpoints ends = Endpoints(
-        far.src, far.dst, 0, far.src_port, far.dst_port, far.proto, KIND_IP, False, far.tenant
-    )
-    cdef Key key
-    flow_key(&ends, &key)
-    bucket[0] = bucket_of(&meter.table, &key)
-    prefetch(&meter.table.buckets[bucket[0]], 1)
+cdef inline void prefetch_flow(Meter meter, const FlowLookup* wanted) noexcept nogil:
+    """The first in its bucket, which is most likely the one."""
+    cdef int32_t slot = max(meter.table.buckets[wanted.lookup.bucket], 0)
+    prefetch(&meter.table.nodes[slot], 1)
+    prefetch(&meter.flows[slot], BUSY_BYTES)
 
 
 cdef inline bint is_flooded(Meter meter, Flow* flow, int64_t now) noexcept:
     """Whether the flow's target has used most of its own allowance of newcomers, and so has rows that stand for it."""
     cdef Target* target = as_target(meter.windows.context(flow, Scope.TARGET, now))
     return target.newcomers_spent_until - now > meter.windows.newcomer_rate.credit // 2
-
-
-cdef int change_state(Meter meter, int32_t slot, uint32_t traits, const Packet* packet, int64_t now) except -1:
-    cdef Flow* flow = &meter.flows[slot]
-    if traits >> Counter.TALKED & 1:
-        flow.first_message = packet.payload
-    if traits:
-        meter.windows.add_traits(flow, traits, now)
-    if flow.overflow and is_proven(flow):
-        meter.windows.admit(flow, now)
-        meter._admitted(slot, now)
-    if not flow.overflow and not flow.succeeded and has_succeeded(flow):
-        meter.windows.add_success(flow, now)
-    if not flow.closed and is_closed(flow):
-        flow.closed = True
-        if is_brief(flow):
-            meter.windows.add_traits(flow, 1 << Counter.BRIEF, now)
-    if flow.ends.proto == TCP:
-        meter.windows.set_held(flow, has(flow, Counter.COMPLETED) and not flow.closed)
-    return 0

@@ -6,23 +6,27 @@ cimport cython
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
 from libc.string cimport memcpy, memset
 
-from roadwatch.decode.packet cimport ARP_REPLY, KIND_ARP, KIND_IP, KIND_V2X, QUOTES, UDP, Packet
+from roadwatch.decode.packet cimport (
+    ARP_REPLY, FIRST_FRAGMENT, ICMPV6, KIND_ARP, KIND_IP, KIND_V2X, LATER_FRAGMENT, QUOTES, TO_GROUP, UDP, Packet,
+)
 from roadwatch.meter.clock cimport micros
 from roadwatch.meter.flows.conversation cimport is_first_from_client, is_proven, is_syn
-from roadwatch.meter.flows.flow cimport BACK, OUT, Flow, has, packets_of
-from roadwatch.meter.flows.identify cimport ARP_PATIENCE, Endpoints, arp_asker, flow_key, quoted_sender, sender_of
+from roadwatch.meter.flows.flow cimport BACK, OUT, Flow, has, new_packets, packets_of, uncounted_packets
+from roadwatch.meter.flows.identify cimport (
+    ARP_PATIENCE, Endpoints, FlowLookup, arp_asker, flow_key, look_for_flow, quoted_sender, sender_of, stated_sender,
+)
 from roadwatch.meter.flows.levels cimport FlowLevels, describe_flow
 from roadwatch.meter.flows.neighbours cimport advert_bits, as_arp, is_neighbour_discovery
 from roadwatch.meter.flows.ports cimport is_dhcp
 from roadwatch.meter.flows.queues cimport CLOSED, OVERFLOW, PROVEN, UNPROVEN, Timer, first_timeout, queue_by_state
 from roadwatch.meter.flows.schedule cimport (
-    Schedule, count_waiting, create_schedule, join_waiting, next_turn, plan_next_row, take_waiting,
+    Schedule, count_waiting, create_schedule, join_waiting, next_turn, next_waiting, plan_next_row, take_waiting,
 )
 from roadwatch.meter.flows.scopes cimport SCOPES, Counter, Scope
 from roadwatch.meter.meter cimport Meter
 from roadwatch.meter.rows cimport RowWriter, level_names, next_counts, next_values
 from roadwatch.meter.stations cimport Radio, Stations
-from roadwatch.meter.table cimport NO_SLOT, QUEUES, Key, Ref, find, is_current, ref_to
+from roadwatch.meter.table cimport NO_SLOT, QUEUES, Key, Ref, end_lookup, find, is_current, prefetch, ref_to
 from roadwatch.meter.windows.arp cimport ARP_SCOPES, ArpWindows
 from roadwatch.meter.windows.contexts cimport Coverage
 from roadwatch.meter.windows.heard cimport HeardHost, find_heard, note_heard
@@ -89,31 +93,17 @@ cdef class NativeMeter(Meter):
             counts[group] |= {name: counts[group].get(name, 0) + count for name, count in remote.items()}
         return counts
 
-    cdef int _meter(self, const Packet* packet, int64_t now) except -1:
-        cdef Packet arp
-        if packet.kind == KIND_IP:
-            if packet.marks & QUOTES and self._meter_error(packet, now):
-                return 0
-            if is_neighbour_discovery(packet) and self.link_rows:
-                arp = as_arp(packet)
-                self._meter(&arp, now)
-        elif packet.kind == KIND_ARP:  # a reply is a claim of its own, and so has a flow of its own
-            self.arp.observe(packet, packet.marks & ARP_REPLY and self._was_asked_for(packet, now), now)
-            note_heard(self.windows.heard, packet.src, packet.tenant)
-        else:
-            if packet.kind == KIND_V2X:
-                self._hear(packet, now)
+    cdef int _meter(self, const Packet* packet, FlowLookup* wanted, int64_t now) except -1:
+        cdef bint is_plain = packet.kind == KIND_IP and packet.proto != ICMPV6 and not packet.marks & ~TO_GROUP
+        if not (is_plain or self._prepare(packet, wanted, now)):
             return 0
-        cdef Endpoints sender = sender_of(packet, self.datagrams)
-        cdef Key key
-        cdef bint second = flow_key(&sender, &key)
-        cdef int32_t slot = find(&self.table, &key)
+        cdef int32_t slot = end_lookup(&self.table, &wanted.lookup)
         if slot == NO_SLOT:
             if packet.proto == UDP and packet != self.released and self.early.holds(packet, now):
                 return 0
-            return self._start(&key, second, &sender, packet, now)
+            return self._start(wanted, packet, now)
         cdef Flow* flow = &self.flows[slot]
-        cdef int side = second != flow.opener_is_second
+        cdef int side = wanted.second != flow.opener_is_second
         cdef bint was_overflow = flow.overflow
         if packet.kind == KIND_ARP:
             flow.advert = advert_bits(packet)
@@ -124,8 +114,28 @@ cdef class NativeMeter(Meter):
                 flow.next_row_time = now
         elif is_syn(packet) and (flow.closed or side == BACK or has(flow, Counter.TALKED) and flow.sides[BACK].bytes):
             self._end(slot, now, self.clock.offset)
-            return self._start(&key, second, &sender, packet, now)
+            return self._start(wanted, packet, now)
         return self._count(slot, side, packet, False, now)
+
+    cdef bint _prepare(self, const Packet* packet, FlowLookup* wanted, int64_t now) except -1:
+        """What errors, link traffic and fragments need first. Returns whether the packet has a flow of its own."""
+        cdef Packet arp
+        cdef FlowLookup of_arp
+        if packet.kind == KIND_IP:
+            if packet.marks & QUOTES and self._meter_error(packet, now):
+                return False
+            if is_neighbour_discovery(packet) and self.link_rows:
+                arp = as_arp(packet)
+                look_for_flow(&self.table, stated_sender(&arp), &of_arp)
+                self._meter(&arp, &of_arp, now)
+            if packet.marks & (FIRST_FRAGMENT | LATER_FRAGMENT):
+                look_for_flow(&self.table, sender_of(packet, self.datagrams), wanted)
+        elif packet.kind == KIND_ARP:  # a reply is a claim of its own, and so has a flow of its own
+            self.arp.observe(packet, packet.marks & ARP_REPLY and self._was_asked_for(packet, now), now)
+            note_heard(self.windows.heard, packet.src, packet.tenant)
+        elif packet.kind == KIND_V2X:
+            self._hear(packet, now)
+        return packet.kind in (KIND_IP, KIND_ARP)
 
     cdef int _hear(self, const Packet* packet, int64_t now) except -1:
         cdef Stations stations = self.remote_stations if packet.tenant else self.stations
@@ -156,8 +166,8 @@ cdef class NativeMeter(Meter):
             self.windows.add_success(request, now)
         return now - request.last <= ARP_PATIENCE
 
-    cdef int _start(self, const Key* key, bint second, Endpoints* sender, const Packet* packet, int64_t now) except -1:
-        cdef int32_t slot = self._open(key, second, sender, packet, now)
+    cdef int _start(self, const FlowLookup* wanted, const Packet* packet, int64_t now) except -1:
+        cdef int32_t slot = self._open(wanted, packet, now)
         self.flows[slot].next_row_time, self.flows[slot].next_row_packets = INT64_MAX, self.schedule.max_packets
         if packet.kind == KIND_ARP:
             self.flows[slot].advert = advert_bits(packet)
@@ -188,13 +198,16 @@ cdef class NativeMeter(Meter):
 
     cdef int _first_row(self, int64_t now, int64_t offset) except -1:
         cdef Ref flow = take_waiting(&self.schedule)
+        cdef int32_t following = next_waiting(&self.schedule).slot
+        prefetch(&self.table.nodes[following], 1)
+        prefetch(&self.flows[following], sizeof(Flow))
         if is_current(&self.table, flow) and not self.flows[flow.slot].has_row:
             self._row(flow.slot, now, offset)
         return 0
 
     cdef int _last_row(self, int32_t slot, int64_t now, int64_t offset) except -1:
         cdef Flow* flow = &self.flows[slot]
-        cdef bint unreported = packets_of(flow) > flow.sides[OUT].packets_at_row + flow.sides[BACK].packets_at_row
+        cdef bint unreported = new_packets(&flow.sides[OUT]) or new_packets(&flow.sides[BACK])
         # A connection had its last row as it closed. What lingers after that only counts in a table of flows.
         if unreported and (self.finished_only or not (flow.closed and flow.has_row)):
             self._row(slot, now, offset)
@@ -206,7 +219,7 @@ cdef class NativeMeter(Meter):
 
     cdef int _row(self, int32_t slot, int64_t now, int64_t offset) except -1:
         cdef Flow* flow = &self.flows[slot]
-        if packets_of(flow) > flow.sides[OUT].counted_packets + flow.sides[BACK].counted_packets:
+        if uncounted_packets(&flow.sides[OUT]) or uncounted_packets(&flow.sides[BACK]):
             self.windows.add_volume(flow, now)
         self._note_sender(flow)
         if self.finished_only:

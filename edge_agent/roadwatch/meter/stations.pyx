@@ -25,6 +25,8 @@ cdef enum:
     LAPSE = 1_100_000   # a vehicle sends at least once a second
     SETTLING = 3 * SECOND
 
+cdef int[3] EXPIRY_ORDER = [NEWCOMER, LAPSED, SETTLED]
+
 
 @cython.final
 cdef class Stations:
@@ -80,13 +82,13 @@ cdef class Stations:
         cdef int64_t due, next_due = INT64_MAX
         cdef int32_t slot
         cdef int queue
-        for queue in (NEWCOMER, SETTLED):
+        for queue in range(NEWCOMER, SETTLED + 1):
             while (slot := self.stream_table.queues[queue].oldest) != NO_SLOT:
                 if (due := self.streams[slot].last + self.recent_window) > until:
                     next_due = min(next_due, due)
                     break
                 self._end_stream(slot, offset)
-        for queue in (NEWCOMER, LAPSED, SETTLED):
+        for queue in EXPIRY_ORDER[:3]:
             while (slot := self.station_table.queues[queue].oldest) != NO_SLOT:
                 due = self.stations[slot].last + (<int64_t>LAPSE if queue == NEWCOMER else self.recent_window)
                 if due > until:

@@ -18,9 +18,13 @@ cdef extern from *:
         return a * b ^ (a_high * b_high + (first >> 32) + (second >> 32));
     #endif
     }
+    static inline void prefetch_line(const void* address) {
+        __builtin_prefetch(address);
+        __asm__ volatile("");  /* or GCC drops calls of a function that only prefetches, as having no effect */
+    }
     """
     uint64_t fold_product(uint64_t a, uint64_t b) noexcept nogil
-    void __builtin_prefetch(const void* address) noexcept nogil
+    void prefetch_line(const void* address) noexcept nogil
 
 
 cdef enum:
@@ -68,6 +72,7 @@ cdef struct Table:
 
 cdef class Arena:
     cdef list blocks
+    cdef bint lazy
     cdef void* allocate(self, size_t count, size_t size) except NULL
     cdef int create_table(self, Table* table, int32_t capacity) except -1
 
@@ -75,7 +80,7 @@ cdef class Arena:
 cdef inline void prefetch(const void* start, size_t size) noexcept nogil:
     cdef size_t line
     for line in range((size + CACHE_LINE - 1) // CACHE_LINE):
-        __builtin_prefetch(<const char*>start + line * CACHE_LINE)
+        prefetch_line(<const char*>start + line * CACHE_LINE)
 
 
 cdef inline uint64_t mix_key(const Key* key, const uint64_t* secret) noexcept nogil:
@@ -119,7 +124,7 @@ cdef inline uint32_t bucket_of(const Table* table, const Key* key) noexcept nogi
 cdef inline void begin_lookup(const Table* table, Lookup* lookup) noexcept nogil:
     """Its key has been filled in."""
     lookup.bucket = bucket_of(table, &lookup.key)
-    __builtin_prefetch(&table.buckets[lookup.bucket])
+    prefetch_line(&table.buckets[lookup.bucket])
 
 
 cdef inline int32_t end_lookup(const Table* table, const Lookup* lookup) noexcept nogil:
@@ -153,8 +158,8 @@ cdef inline int32_t insert_looked_up(Table* table, const Lookup* lookup, uint32_
 
 cdef inline void prefetch_removal(const Table* table, int32_t oldest) noexcept nogil:
     cdef const Node* node = &table.nodes[oldest]
-    __builtin_prefetch(&table.buckets[node.bucket])
-    __builtin_prefetch(&table.nodes[max(node.newer, 0)])
+    prefetch_line(&table.buckets[node.bucket])
+    prefetch_line(&table.nodes[max(node.newer, 0)])
 
 
 cdef inline void remove(Table* table, int32_t slot) noexcept nogil:

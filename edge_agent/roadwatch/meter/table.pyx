@@ -10,10 +10,10 @@ from libc.string cimport memcpy, memset
 
 
 cdef class Arena:
-    """Owns zeroed blocks until it is collected. They are written to at once, so RSS does not creep up later."""
+    """Owns zeroed blocks until it is collected. Unless it is lazy they are written to at once, so RSS does not creep up."""
 
-    def __cinit__(self):
-        self.blocks = []
+    def __cinit__(self, lazy=False):
+        self.blocks, self.lazy = [], lazy
 
     cdef void* allocate(self, size_t count, size_t size) except NULL:
         cdef Py_buffer view
@@ -23,7 +23,7 @@ cdef class Arena:
             with suppress(OSError):  # a kernel may be built without huge pages
                 block.madvise(mmap.MADV_HUGEPAGE)
         PyObject_GetBuffer(block, &view, PyBUF_WRITABLE)
-        cdef void* start = memset(view.buf, 0, view.len)
+        cdef void* start = view.buf if self.lazy else memset(view.buf, 0, view.len)
         PyBuffer_Release(&view)
         return start
 

@@ -19,11 +19,13 @@ from roadwatch.meter.cic.record cimport CicPacket, Record, count_first, count_la
 from roadwatch.meter.clock cimport SECOND
 from roadwatch.meter.flows.conversation cimport is_first_from_client
 from roadwatch.meter.flows.flow cimport BACK, OUT
-from roadwatch.meter.flows.identify cimport Endpoints, flow_key, sender_of
+from roadwatch.meter.flows.identify cimport FlowLookup, flow_key, look_for_flow
 from roadwatch.meter.meter cimport Meter
 from roadwatch.meter.rows cimport RowWriter, Subject, level_names, next_values
 from roadwatch.meter.stations cimport Stations
-from roadwatch.meter.table cimport NO_SLOT, Key, Table, append, find, insert, remove, same_address, unlink_slot
+from roadwatch.meter.table cimport (
+    NO_SLOT, Key, Table, append, end_lookup, find, insert, remove, same_address, unlink_slot,
+)
 from roadwatch.meter.windows.ip cimport IpWindows
 
 from roadwatch.meter.settings import CIC_FIXED, CIC_LEGACY
@@ -94,7 +96,7 @@ cdef class CicMeter(Meter):
         counts["flow"].update(ignored_packets=self.ignored, lone_packets=self.lone, directions_forgotten=self.forgotten)
         return counts
 
-    cdef int _meter(self, const Packet* packet, int64_t now) except -1:
+    cdef int _meter(self, const Packet* packet, FlowLookup* wanted, int64_t now) except -1:
         """The flow still learns who its client is, for incidents, whichever side its record takes for forward."""
         cdef CicPacket seen
         if packet.kind == KIND_V2X:
@@ -102,20 +104,17 @@ cdef class CicMeter(Meter):
             return 0
         if not self._read(packet, &seen):
             return 0
-        cdef Key key
-        cdef bint second = flow_key(&seen.ends, &key)
-        cdef int32_t slot = find(&self.table, &key)
+        look_for_flow(&self.table, seen.ends, wanted)
+        cdef int32_t slot = end_lookup(&self.table, &wanted.lookup)
         if slot != NO_SLOT and starts_next_flow(&self.records[slot], &seen):
             self._cut(slot, now, self.clock.offset)
             slot = NO_SLOT
-        cdef Endpoints sender
         if slot == NO_SLOT:
-            sender = sender_of(packet, self.datagrams)
-            slot = self._open(&key, second, &sender, packet, now)
-            self._begin_record(slot, &key, second, &seen)
+            slot = self._open(wanted, packet, now)
+            self._begin_record(slot, &wanted.lookup.key, wanted.second, &seen)
             self.next_timer = min(self.next_timer, now + LIFETIME)
             return 0
-        cdef int side = second != self.flows[slot].opener_is_second
+        cdef int side = wanted.second != self.flows[slot].opener_is_second
         if is_first_from_client(&self.flows[slot], side, packet):
             self._turn_round(&self.flows[slot], packet, now)
             side = OUT

@@ -18,15 +18,18 @@ cdef enum:
     OUT = 0
     BACK = 1
 
+cdef enum:
+    BUSY_BYTES = 272  # at the start of a Flow, which each of its packets uses
+
 
 cdef struct Side:
     uint64_t packets
     uint64_t bytes
     uint64_t messages
-    uint64_t counted_packets  # as far as the windows know
-    uint64_t counted_bytes
-    uint64_t counted_messages
-    uint64_t packets_at_row
+    uint64_t counted_bytes  # as far as the windows know
+    uint32_t counted_packets  # these three wrap round, and are only ever subtracted
+    uint32_t counted_messages
+    uint32_t packets_at_row
     uint32_t smallest  # message
     uint32_t largest
     uint32_t latest
@@ -57,11 +60,11 @@ cdef struct Flow:
     Flag to_group
     Flag has_row
     Side sides[2]
+    Endpoints ends
     int64_t start
     int64_t row_time
     uint32_t style
     uint32_t first_message
-    Endpoints ends
     Tally* tallies[<int>SCOPES]  # of its contexts, while their generations are these:
     uint32_t generations[<int>SCOPES]
     Tunnel tunnel  # of the opener's latest packet, so that whoever adds to a flow is the one who is named
@@ -73,3 +76,12 @@ cdef inline bint has(const Flow* flow, Counter trait) noexcept nogil:
 
 cdef inline uint64_t packets_of(const Flow* flow) noexcept nogil:
     return flow.sides[OUT].packets + flow.sides[BACK].packets
+
+
+cdef inline uint32_t new_packets(const Side* side) noexcept nogil:
+    """Since the flow's last row."""
+    return <uint32_t>side.packets - side.packets_at_row
+
+
+cdef inline uint32_t uncounted_packets(const Side* side) noexcept nogil:
+    return <uint32_t>side.packets - side.counted_packets

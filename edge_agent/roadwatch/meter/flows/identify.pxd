@@ -5,7 +5,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint64_t
 from roadwatch.decode.packet cimport (
     ARP_REPLY, FIRST_FRAGMENT, FLAGS_UNSEEN, ICMP, ICMPV6, KIND_ARP, KIND_IP, LATER_FRAGMENT, Address, Packet,
 )
-from roadwatch.meter.table cimport Key, in_tenant, public_hash, same_key
+from roadwatch.meter.table cimport Key, Lookup, Table, begin_lookup, in_tenant, public_hash, same_key
 
 
 cdef extern from *:
@@ -28,6 +28,11 @@ cdef struct Endpoints:  # from the opener's side
     uint8_t kind
     Flag reply_only     # the opener looks like a server whose client has not been seen
     uint64_t tenant
+
+
+cdef struct FlowLookup:
+    Lookup lookup
+    bint second  # the sender is the key's second endpoint
 
 
 cdef struct Datagram:  # a fragmented one, whose later fragments carry no ports
@@ -60,7 +65,8 @@ cdef inline void set_icmp_ports(Endpoints* ends, uint8_t icmp_type) noexcept nog
     ends.dst_port = ICMP_ASKER if ends.reply_only else request
 
 
-cdef inline Endpoints sender_of(const Packet* packet, Datagram* datagrams) noexcept nogil:
+cdef inline Endpoints stated_sender(const Packet* packet) noexcept nogil:
+    """All of `sender_of` that the packet says itself."""
     cdef Endpoints ends = Endpoints(
         packet.src, packet.dst, 0, packet.src_port, packet.dst_port, packet.proto, packet.kind, False, packet.tenant
     )
@@ -69,6 +75,11 @@ cdef inline Endpoints sender_of(const Packet* packet, Datagram* datagrams) noexc
         ends.reply_only = packet.marks & ARP_REPLY != 0
     elif is_icmp(packet.proto) and not packet.marks & (LATER_FRAGMENT | FLAGS_UNSEEN):  # which show no type
         set_icmp_ports(&ends, packet.icmp_type)
+    return ends
+
+
+cdef inline Endpoints sender_of(const Packet* packet, Datagram* datagrams) noexcept nogil:
+    cdef Endpoints ends = stated_sender(packet)
     if packet.marks & (FIRST_FRAGMENT | LATER_FRAGMENT):
         join_fragments(packet, &ends, datagrams)
     return ends
@@ -105,18 +116,20 @@ cdef inline bint flow_key(const Endpoints* ends, Key* key) noexcept nogil:
         mac = ends.mac if ends.reply_only or not ends.proto else 0
         key[0] = in_tenant(Key(ends.src, ends.dst, mac << 16 | ends.reply_only << 8 | KIND_ARP), ends.tenant)
         return False
-    cdef bint second
-    if ends.src.low != ends.dst.low:
-        second = ends.src.low > ends.dst.low
-    elif ends.src.high != ends.dst.high:
-        second = ends.src.high > ends.dst.high
-    else:
-        second = ends.src_port > ends.dst_port
-    key.first = ends.dst if second else ends.src
-    key.second = ends.src if second else ends.dst
-    key.detail = (
-        <uint64_t>ends.src_port << (32 if second else 16) | <uint64_t>ends.dst_port << (16 if second else 32)
-        | ends.proto << 8 | KIND_IP
-    )
+    cdef bint second = ends.src.low > ends.dst.low
+    if ends.src.low == ends.dst.low:
+        second = ends.src.high > ends.dst.high if ends.src.high != ends.dst.high else ends.src_port > ends.dst_port
+    # Swapped by a mask, since a branch on the direction would be mispredicted for half of the packets.
+    cdef uint64_t swaps = -<uint64_t>second
+    cdef uint64_t high = (ends.src.high ^ ends.dst.high) & swaps, low = (ends.src.low ^ ends.dst.low) & swaps
+    cdef uint64_t port = (ends.src_port ^ ends.dst_port) & swaps
+    key.first = Address(ends.src.high ^ high, ends.src.low ^ low)
+    key.second = Address(ends.dst.high ^ high, ends.dst.low ^ low)
+    key.detail = (ends.src_port ^ port) << 16 | (ends.dst_port ^ port) << 32 | ends.proto << 8 | KIND_IP
     key[0] = in_tenant(key[0], ends.tenant)
     return second
+
+
+cdef inline void look_for_flow(const Table* table, Endpoints sender, FlowLookup* flow) noexcept nogil:
+    flow.second = flow_key(&sender, &flow.lookup.key)
+    begin_lookup(table, &flow.lookup)

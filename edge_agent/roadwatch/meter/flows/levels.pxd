@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t
 
 from roadwatch.decode.packet cimport KIND_ARP, SYN, TCP, UDP
 from roadwatch.meter.clock cimport SECOND
-from roadwatch.meter.flows.flow cimport AS_ROUTER, BACK, HIGH_PREFERENCE, NO_LIFETIME, OUT, OVERRIDES, Flow, Side, has
+from roadwatch.meter.flows.flow cimport AS_ROUTER, BACK, HIGH_PREFERENCE, NO_LIFETIME, OUT, OVERRIDES, Flow, Side, has, new_packets
 from roadwatch.meter.flows.identify cimport is_icmp, is_unspecified
 from roadwatch.meter.flows.ports cimport DNS_OVER_TLS, ServiceClass, is_dhcp, is_udp_login, service_class
 from roadwatch.meter.flows.scopes cimport Counter
@@ -51,7 +51,7 @@ cdef inline void describe_flow(const Flow* flow, int64_t now, FlowLevels* own) n
     own.since_row = seconds(max(now - flow.row_time, <int64_t>1000))
     own.packets, own.bytes, own.messages = out.packets, out.bytes, out.messages
     own.packets_back, own.bytes_back, own.messages_back = back.packets, back.bytes, back.messages
-    own.new_packets, own.new_packets_back = out.packets - out.packets_at_row, back.packets - back.packets_at_row
+    own.new_packets, own.new_packets_back = new_packets(out), new_packets(back)
     own.smallest, own.largest = out.smallest, out.largest
     own.turns, own.syns, own.fragments = flow.turns, flow.syns, flow.fragments
     own.ip, own.other_protocol = not own.arp, not (own.arp or own.tcp or own.udp or own.icmp)

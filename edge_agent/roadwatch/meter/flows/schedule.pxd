@@ -45,6 +45,11 @@ cdef inline int64_t next_turn(const Schedule* plan) noexcept nogil:
     return plan.waiting[plan.head % plan.places].due if count_waiting(plan) else INT64_MAX
 
 
+cdef inline Ref next_waiting(const Schedule* plan) noexcept nogil:
+    """With none waiting, it is one that has waited."""
+    return plan.waiting[plan.head % plan.places].flow
+
+
 cdef inline Ref take_waiting(Schedule* plan) noexcept nogil:
     plan.head += 1
     return plan.waiting[(plan.head - 1) % plan.places].flow

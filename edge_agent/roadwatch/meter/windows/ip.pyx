@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t
 
 from roadwatch.decode.packet cimport TCP, UDP
 from roadwatch.meter.clock cimport SECOND, spend
-from roadwatch.meter.flows.flow cimport BACK, OUT, Side, has
+from roadwatch.meter.flows.flow cimport BACK, OUT, Side, has, uncounted_packets
 from roadwatch.meter.flows.scopes cimport Counter, Scope, protocol_group, scope_key
 from roadwatch.meter.table cimport NO_SLOT, Key, Lookup, Table, begin_lookup, find, public_hash, requeue
 from roadwatch.meter.windows.contexts cimport (
@@ -236,11 +236,11 @@ cdef class IpWindows:
         cdef Side* back = &flow.sides[BACK]
         cdef const Places* places = self._places(flow)
         self._roll(flow, now)
-        add_in(places, flow.tallies, Counter.PACKETS, out.packets - out.counted_packets)
-        add_in(places, flow.tallies, Counter.PACKETS_BACK, back.packets - back.counted_packets)
+        add_in(places, flow.tallies, Counter.PACKETS, uncounted_packets(out))
+        add_in(places, flow.tallies, Counter.PACKETS_BACK, uncounted_packets(back))
         add_in(places, flow.tallies, Counter.BYTES, out.bytes - out.counted_bytes)
         add_in(places, flow.tallies, Counter.BYTES_BACK, back.bytes - back.counted_bytes)
-        add_in(places, flow.tallies, Counter.MESSAGES, out.messages - out.counted_messages)
+        add_in(places, flow.tallies, Counter.MESSAGES, <uint32_t>out.messages - out.counted_messages)
         out.counted_packets, out.counted_bytes, out.counted_messages = out.packets, out.bytes, out.messages
         back.counted_packets, back.counted_bytes = back.packets, back.bytes
 
