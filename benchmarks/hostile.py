@@ -1,6 +1,7 @@
-"""What traffic aimed at the agent itself costs, beside flood.pcap. Exits 1 if any costs too much or says too much.
+"""What traffic aimed at the agent itself costs, beside what flood.pcap costs softflowd.
 
-The captures are simulated, and are files to read: their checksums are not even filled in.
+Exits 1 if any costs too much or says too much. The captures are simulated, and are files to read: their
+checksums are not even filled in.
 """
 
 import argparse
@@ -14,16 +15,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.peers.captures import FILE_HEADER, find_or_generate
-from benchmarks.peers.programs import ROADWATCH
+from benchmarks.peers.programs import PEERS, ROADWATCH, Run, measure
+from benchmarks.peers.targets import MOST_MIB
 from roadwatch.base.budgets import MIB
 from roadwatch.bench.workloads import EPOCH
 from roadwatch.decode.packet import SECOND
 from roadwatch.errors import CheckError, InputError
 
 PACKETS, PER_SECOND = 1_000_000, 50_000  # as in flood.pcap
-MOST_TIMES_FLOOD = 3
+MOST_SHARE = 2 / 3  # of the CPU time that softflowd needs for flood.pcap
 MOST_ALERTS_PER_SECOND = 50
-ROW = "{:<22}{:>7}{:>9}{:>17}{:>11}{:>8}{:>11}{:>10}"
+HEADINGS = "capture", "CPU s", "softflowd", "share", "whole", "incidents", "alerts", "output MiB", "peak MiB"
+ROW = "{:<22}{:>7}{:>11}{:>7}{:>7}{:>11}{:>8}{:>12}{:>10}"
 
 Numbers = NDArray[np.int64]
 Frames = NDArray[np.uint8]  # one in each row
@@ -71,34 +74,41 @@ def write(path: Path, shape: str, packets: int = PACKETS) -> Path:
     return path
 
 
+def judge(shape: str, ours: Run, softflowd: Run) -> bool:
+    """Prints the shape's row, and says whether it is within bounds. softflowd's run is of the flood."""
+    *alerts, last = ours.output.splitlines()
+    stats = json.loads(last)["stats"]
+    if stats["decoder"]["decoded"] != PACKETS:
+        raise CheckError(f"{shape}: not every packet reached the meter")
+    share = ours.net_seconds / softflowd.net_seconds
+    costs = ours.net_seconds, softflowd.net_seconds, share, ours.cpu_seconds / softflowd.cpu_seconds
+    sizes = f"{len(ours.output) / MIB:.2f}", f"{ours.peak_mib:.1f}"
+    row = ROW.format(shape, *(f"{cost:.2f}" for cost in costs), stats["incidents"]["total"], len(alerts), *sizes)
+    print(row, flush=True)
+    is_quiet = len(alerts) <= MOST_ALERTS_PER_SECOND * PACKETS / PER_SECOND
+    return 0 < share <= MOST_SHARE and is_quiet and ours.peak_mib <= MOST_MIB
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.hostile", description=__doc__)
-    parser.add_argument("--folder", type=Path, required=True, help="holds flood.pcap")
-    parser.add_argument("--generator", type=Path, required=True, help="the script that writes it where absent")
+    parser.add_argument("--folder", type=Path, required=True, help="holds flood.pcap, which is written if absent")
     parser.add_argument("--repeats", type=int, default=3, choices=range(1, 100), metavar="N", help="default: 3")
     args = parser.parse_args()
-    flood = find_or_generate(args.folder, args.generator)["flood"]
-    print(
-        ROW.format("capture", "CPU s", "x flood", "without start-up", "incidents", "alerts", "output MiB", "peak MiB")
-    )
+    softflowd = PEERS["softflowd"]
+    if not softflowd.is_installed():
+        raise InputError(f"softflowd is not installed: {softflowd.how_to_install}")
+    flood = find_or_generate(args.folder)["flood"]
+    print("CPU time is without each program's start-up, except in the whole share. softflowd reads flood.pcap.\n")
+    print(ROW.format(*HEADINGS))
     missed = []
     with TemporaryDirectory(dir=args.folder) as folder:
-        path = Path(folder, "hostile.pcap")
-        start_up = ROADWATCH.run(write(path, "floods at once", packets=0), args.repeats).cpu_seconds
         for shape in SHAPES:
-            # The flood is run beside each, since a machine's speed drifts.
-            base, run = (ROADWATCH.run(capture, args.repeats) for capture in (flood, write(path, shape)))
-            *alerts, last = run.output.splitlines()
-            stats = json.loads(last)["stats"]
-            if stats["decoder"]["decoded"] != PACKETS:
-                raise CheckError(f"{shape}: not every packet reached the meter")
-            ratio, bare = ((run.cpu_seconds - less) / (base.cpu_seconds - less) for less in (0, start_up))
-            costs = f"{run.cpu_seconds:.2f}", f"{ratio:.2f}", f"{bare:.2f}"
-            sizes = f"{len(run.output) / MIB:.2f}", f"{run.peak_mib:.1f}"
-            print(ROW.format(shape, *costs, stats["incidents"]["total"], len(alerts), *sizes), flush=True)
-            if ratio > MOST_TIMES_FLOOD or len(alerts) > MOST_ALERTS_PER_SECOND * PACKETS / PER_SECOND:
+            # softflowd is run beside each, since a machine's speed drifts.
+            runs = measure({"ours": ROADWATCH}, write(Path(folder, "hostile.pcap"), shape), args.repeats)
+            runs |= measure({"theirs": softflowd}, flood, args.repeats)
+            if not judge(shape, runs["ours"], runs["theirs"]):
                 missed.append(shape)
-    bounds = f"{MOST_TIMES_FLOOD} times the flood's CPU time, and {MOST_ALERTS_PER_SECOND} alerts a second"
+    bounds = f"{MOST_SHARE:.2f} of softflowd's CPU time, {MOST_MIB} MiB and {MOST_ALERTS_PER_SECOND} alerts a second"
     print(f"\nMISS: {', '.join(missed)}; the most allowed is {bounds}" if missed else f"\nAll are within {bounds}.")
     return 1 if missed else 0
 
