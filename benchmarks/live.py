@@ -1,21 +1,24 @@
 """The live agent between two network namespaces: drops under load, CPU on an idle link, and memory.
 
-Run it as root with `make bench-live`. It exits 1 on a miss. The traffic is ordinary UDP between two test hosts.
+Run it as root with `make bench-live`. It exits 1 on a miss. The traffic is UDP and refused TCP connections
+between two test hosts.
 """
 
 import argparse
 import socket
 import sys
 import time
+import zipfile
 from pathlib import Path
 
 from roadwatch.base.budgets import BUDGETS, MIB
-from roadwatch.install import signatures
-from support.fleet import Broker, SyslogListener, bundle_variant, make_certificates, secure_mqtt, tls_keys
+from roadwatch.incidents.tracking.tracker import MAX_OPEN
+from support.fleet import Broker, SyslogListener, enrolled_key, make_certificates, secure_mqtt, signed_bundle, tls_keys
 from support.lab import PEER_IP, UNIT_IP, Lab, LiveAgent, wait_for
 
 IDLE_PERCENT = 1.0
-ALL_OUTPUTS_MIB = 128
+STORM_PAIRS = MAX_OPEN + 12
+RESET_PEAK = "5"  # proc_pid_clear_refs(5)
 SENDERS = 200  # flows
 BURST = 100
 PAYLOAD = bytes(200)  # longer than the snap length, so each packet takes its full room in the ring
@@ -47,55 +50,77 @@ def cpu_percent(agent, during):
     return 100 * (time.clock_gettime(clock) - before) / (time.monotonic() - began), result
 
 
-def peak_mib(agent):
-    return int(Path(f"/proc/{agent.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / MIB
+def memory_mib(agent, field):
+    return int(Path(f"/proc/{agent.process.pid}/status").read_text().split(f"{field}:")[1].split()[0]) * 1024 / MIB
 
 
-def every_output(lab, peer):
+def memory_row(agent, when):
+    """The peak since the last such row, and how much of what it has now is no file's pages."""
+    peak, own = memory_mib(agent, "VmHWM"), memory_mib(agent, "RssAnon")
+    Path(f"/proc/{agent.process.pid}/clear_refs").write_text(RESET_PEAK)
+    figure, limit = f"{peak:.1f} MiB, then {own:.1f} anonymous", BUDGETS.memory_mib
+    return f"peak RSS {when}", figure, f"{limit:g} MiB", peak <= limit
+
+
+def everything_on(lab, peer):
     make_certificates(lab.folder, PEER_IP)
     Broker(peer, secure_at=PEER_IP)
     with peer.entered():
         lab.callback(SyslogListener(PEER_IP, 6514, lab.folder).close)
     syslog = f'[syslog]\nserver = "{PEER_IP}"\n{tls_keys(lab.folder)}'
-    return f"[metrics]\nenabled = true\n{syslog}{secure_mqtt(PEER_IP, lab.folder)}"
+    mqtt = f"{secure_mqtt(PEER_IP, lab.folder)}hub = true\nrollouts = true\n"
+    return f"[metrics]\nenabled = true\n[sample]\nenabled = true\n{syslog}{mqtt}"
 
 
-def install_signed_bundle(agent):
-    """As a unit is after its first update."""
-    key, layout = signatures.new_key(), agent.layout
-    layout.keys.mkdir(parents=True)
-    path = signatures.trusted_key_path(layout.keys, signatures.key_id(key.public_key()))
-    path.write_bytes(signatures.public_pem(key.public_key()))
-    (layout.root / "signed").write_bytes(signatures.sign(bundle_variant("signed"), key))
-    assert agent.command("update", layout.root / "signed").returncode == 0
+def update(agent, key, number):
+    path = agent.layout.root / "signed"
+    path.write_bytes(signed_bundle(key, "signed", number, compression=zipfile.ZIP_DEFLATED))  # as `export` packs it
+    done = agent.command("update", path)
+    assert done.returncode == 0, done.stderr
 
 
-def measure(all_outputs, seconds, settings):
+def storm(agent, peer):
+    """Port tries between many pairs of addresses, which open as many incidents as the agent can hold."""
+    for host, end in ((agent.host, 1), (peer, 2)):
+        host.ip(*(f"address add 10.78.{pair}.{end}/24 dev eth0" for pair in range(STORM_PAIRS)))
+    for pair in range(STORM_PAIRS):
+        peer.try_ports(f"10.78.{pair}.1", range(1, 61))
+    wait_for(lambda: agent.stats()["incidents"]["open"] >= MAX_OPEN)
+
+
+def measure(has_everything, seconds, settings):
     """Rows of a name, a figure, its limit, and whether it is met."""
     with Lab() as lab:
         unit, peer = lab.pair()
         unit.listen()
-        agent = LiveAgent(unit, settings + "\n" + (every_output(lab, peer) if all_outputs else ""))
-        install_signed_bundle(agent)
+        agent = LiveAgent(unit, settings + "\n" + (everything_on(lab, peer) if has_everything else ""))
+        key = enrolled_key(agent.layout)
+        update(agent, key, 1)
         agent.start()
         assert not any(agent.ask("test").values())
         idle, _ = cpu_percent(agent, lambda: time.sleep(seconds))
+        yield "idle CPU", f"{idle:.2f}% of a core", f"under {IDLE_PERCENT:g}%", idle < IDLE_PERCENT
+        yield memory_row(agent, "at the start")
+
         peer.try_ports(UNIT_IP, range(1, 401))  # so that explaining an alert counts toward memory
         wait_for(lambda: agent.ask("status")["recent"])
         before = agent.stats()["capture"]["read"]
         busy, (sent, rate) = cpu_percent(agent, lambda: send(peer, seconds))
         wait_for(lambda: (counts := agent.stats()["capture"])["read"] + counts["kernel_drops"] >= before + sent)
-        if all_outputs:
+        if has_everything:
             assert b"roadwatch_info" in unit.fetch("http://127.0.0.1:9464/metrics")
-        drops, memory = agent.stats()["capture"]["kernel_drops"], peak_mib(agent)
+        drops = agent.stats()["capture"]["kernel_drops"]
+        yield "drops", f"{drops:,} of {sent:,} at {rate:,.0f} packets/s", "none", drops == 0
+        yield "CPU at that rate", f"{busy:.1f}% of a core", "", True
+        yield memory_row(agent, "at that rate")
+
+        update(agent, key, 2)  # the open incident keeps the bundle before in memory
+        yield memory_row(agent, "in an update")
+        storm(agent, peer)
+        yield memory_row(agent, "in a storm")
+        update(agent, key, 3)
+        yield memory_row(agent, "in both")
         agent.stop()
-    memory_limit = ALL_OUTPUTS_MIB if all_outputs else BUDGETS.memory_mib
-    return [
-        ("idle CPU", f"{idle:.2f}% of a core", f"under {IDLE_PERCENT:g}%", idle < IDLE_PERCENT),
-        ("drops", f"{drops:,} of {sent:,} at {rate:,.0f} packets/s", "none", drops == 0),
-        ("CPU at that rate", f"{busy:.1f}% of a core", "", True),
-        ("peak RSS", f"{memory:.1f} MiB", f"{memory_limit:g} MiB", memory <= memory_limit),
-    ]
 
 
 def main():
@@ -103,12 +128,11 @@ def main():
     parser.add_argument("--seconds", type=float, default=10, help="of each idle and each loaded spell")
     parser.add_argument("--config", type=Path, metavar="FILE", help="settings other than outputs, such as [limits]")
     args, missed = parser.parse_args(), False
-    for all_outputs in (False, True):
-        print("Every output, with TLS" if all_outputs else "Default outputs")
-        for name, figure, limit, met in measure(
-            all_outputs, args.seconds, args.config.read_text() if args.config else ""
-        ):
-            print(f"  {name:<18}{figure:<42}{limit:<10}{'' if met else 'MISSED'}".rstrip(), flush=True)
+    settings = args.config.read_text() if args.config else ""
+    for has_everything in (False, True):
+        print("Every output with TLS, a hub and the sample" if has_everything else "Default settings")
+        for name, figure, limit, met in measure(has_everything, args.seconds, settings):
+            print(f"  {name:<24}{figure:<42}{limit:<10}{'' if met else 'MISSED'}".rstrip(), flush=True)
             missed |= not met
     return int(missed)
 

@@ -8,9 +8,9 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from roadwatch.base.memory import tidy_after_loading
 from roadwatch.blindness.rule import assess_blindness, totals_of
 from roadwatch.capture.files import read_frames
+from roadwatch.errors import InputError
 from roadwatch.events import Event, SightingsEvent, stats_event
 from roadwatch.meter.settings import NATIVE, FlowRules, MeterLimits
 from roadwatch.tables.flows import columns_for, finished_flows
@@ -23,7 +23,7 @@ File = str | os.PathLike[str]
 
 def replay(
     *files: File,
-    model: File | None = None,
+    model: "File | Bundle | None" = None,
     host: str | None = None,
     limits: MeterLimits | None = None,
     config: File | None = None,
@@ -42,18 +42,18 @@ def replay(
     # Imported here, so that `flows` does without onnxruntime.
     from roadwatch.detector import Detector
     from roadwatch.evidence.folder import EvidenceFolder
-    from roadwatch.models.bundle import load_bundle
+    from roadwatch.models.bundle import Bundle, load_bundle
     from roadwatch.site.folder import SiteFolder
 
-    bundle = load_bundle(model)
+    bundle = model if isinstance(model, Bundle) else load_bundle(model)
+    if bundle.manifest.table:
+        raise InputError("this bundle cannot run on packets, and only scores tables")
     settings: dict[str, Any] = {"host": socket.gethostname()}
     if config:
         from roadwatch.config.reader import detection_settings
 
         settings = detection_settings(config, bundle)
     settings |= {name: value for name, value in (("host", host), ("limits", limits)) if value}
-    if site is not None:
-        tidy_after_loading()  # as a unit does, to make room for what it learns
     detector = Detector(bundle, **settings)
     if evidence is not None:
         detector.evidence_into(EvidenceFolder(Path(evidence)).add)

@@ -1,6 +1,8 @@
 """The `roadwatch` program: finds the command, runs it, and turns failures into one line and an exit code."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -9,6 +11,7 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from types import ModuleType
 
 from roadwatch import __version__
 from roadwatch.base.signals import ending_cleanly
@@ -64,7 +67,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     try:
         with ending_cleanly():
-            code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+            code = _dispatch(list(sys.argv[1:] if argv is None else argv), owns_process=argv is None)
             sys.stdout.flush()
         return code
     except CheckError as error:
@@ -82,7 +85,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
 
 
-def _dispatch(argv: list[str]) -> int:
+def _dispatch(argv: list[str], *, owns_process: bool) -> int:
     summaries = UNIT_COMMANDS | WORKSTATION_COMMANDS
     parser = argparse.ArgumentParser(prog="roadwatch", description="A passive, header-only intrusion detector.")
     parser.add_argument("--version", action="version", version=f"roadwatch {__version__}")
@@ -90,7 +93,8 @@ def _dispatch(argv: list[str]) -> int:
     for name, summary in summaries.items():
         command_parser = commands.add_parser(name, help=summary, description=summary)
         if argv[:1] == [name]:
-            command = importlib.import_module(_module_of(name))
+            load = _import_for_good if owns_process and name in UNIT_COMMANDS else importlib.import_module
+            command = load(_module_of(name))
             command.configure(command_parser)
     try:
         args = parser.parse_args(argv)
@@ -100,6 +104,16 @@ def _dispatch(argv: list[str]) -> int:
         parser.error("name a command")
     with _naming_the_extra(args.command):  # a command loads its libraries only once it runs
         return int(command.run(args))
+
+
+def _import_for_good(module: str) -> ModuleType:
+    """Looking for garbage among the modules, as they load and again at the end, would take a fifth of the start-up."""
+    gc.disable()
+    command = importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
+    return command
 
 
 def _module_of(name: str) -> str:

@@ -20,7 +20,7 @@ from support.lab import find_program, wait_for
 PASSWORD = "correct horse é battery"
 
 
-def bundle_variant(mark, thresholds=(), **rules):
+def bundle_variant(mark, thresholds=(), compression=zipfile.ZIP_STORED, **rules):
     """The packaged bundle under another id."""
     content = io.BytesIO()
     with zipfile.ZipFile(DEFAULT_BUNDLE) as source, zipfile.ZipFile(content, "w") as variant:
@@ -29,7 +29,8 @@ def bundle_variant(mark, thresholds=(), **rules):
         manifest["rules"] |= rules
         manifest["thresholds"] |= thresholds
         for name in source.namelist():
-            variant.writestr(zipfile.ZipInfo(name), json.dumps(manifest) if name == MANIFEST else source.read(name))
+            member = json.dumps(manifest) if name == MANIFEST else source.read(name)
+            variant.writestr(zipfile.ZipInfo(name), member, compression)
     return content.getvalue()
 
 

@@ -1,13 +1,18 @@
 """The agent's own memory."""
 
 import ctypes
-import gc
 import mmap
+import re
 import sys
 from pathlib import Path
 
 _M_MXFAST, _M_MMAP_THRESHOLD, _M_ARENA_MAX = 1, -3, -8  # of malloc.h
 _NO_LIMIT = 1 << 60  # version 1 of cgroups writes "none" as a huge number
+# A mapped file in proc_pid_smaps(5). psutil's reader would take 1 MiB and several times as long.
+_AREA = re.compile(
+    rb"^(\w+)-(\w+) (\S{4}) \S+ \S+ \d+ +(/.*)\n(?:.*\n)*?Rss: +(\d+)(?:.*\n)*?Anonymous: +(\d+)(?:.*\n)*?Swap: +(\d+)",
+    re.MULTILINE,
+)
 
 
 def resident_bytes() -> int:
@@ -31,22 +36,27 @@ def return_freed_memory() -> None:
 
 
 def tidy_after_loading() -> None:
-    """Free what loading a bundle left behind."""
-    gc.collect()
+    """Free what importing modules or loading a bundle left behind."""
+    _unmap_code_pages()
     return_freed_memory()
-    if sys.platform == "linux":
-        _unmap_code_pages("onnxruntime")
 
 
-def _unmap_code_pages(library: str) -> None:
-    """Loading a model takes far more of onnxruntime's code than running it. Pages in use come back by themselves."""
-    import psutil
+def _unmap_code_pages() -> None:
+    """Starting and loading run far more of the libraries' code than detecting does.
 
-    for area in psutil.Process().memory_maps(grouped=False):
-        is_as_on_disk = "w" not in area.perms and not area.anonymous and not area.swap  # or relocations would be lost
-        if library in Path(area.path).name and is_as_on_disk:
-            start, end = (int(address, 16) for address in area.addr.split("-"))
-            ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+    Pages in use come back by themselves. The others stay in the kernel's cache until it needs the room.
+    """
+    if sys.platform != "linux":
+        return
+    areas = _AREA.findall(Path("/proc/self/smaps").read_bytes())
+    libraries = {path for _, _, access, path, *_ in areas if b"x" in access}
+    madvise = ctypes.CDLL(None).madvise
+    madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+    for start, end, access, path, resident, anonymous, swapped in areas:
+        is_as_on_disk = b"w" not in access and anonymous == swapped == b"0"  # or relocations would be lost
+        # An area with no pages may be the room that another thread has just taken for a library and its data.
+        if path in libraries and is_as_on_disk and resident != b"0":
+            madvise(int(start, 16), int(end, 16) - int(start, 16), mmap.MADV_DONTNEED)
 
 
 def enforced_cap(cgroups: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")) -> int | None:

@@ -4,9 +4,11 @@ import sys
 from pathlib import Path
 
 from roadwatch.api import replay
+from roadwatch.base.memory import tidy_after_loading
 from roadwatch.blindness.rule import is_unusable, totals_of
 from roadwatch.errors import InputError
 from roadwatch.events import Stats
+from roadwatch.models.bundle import load_bundle
 from roadwatch.outputs.text.terminal import FORMATS
 
 log = logging.getLogger(__name__)
@@ -26,7 +28,9 @@ def run(args: argparse.Namespace) -> int:
     # On a terminal that it shares with the progress bar, a result first wipes the bar, which then redraws itself.
     start_of_line = "\r\x1b[K" if sys.stdout.isatty() and sys.stderr.isatty() else ""
     folders = {"evidence": args.evidence, "site": args.site}
-    for event in replay(*args.files, model=args.model, config=args.config, **folders, progress=True):
+    bundle = load_bundle(args.model)
+    tidy_after_loading()  # before the tables are made, or it would add to the peak
+    for event in replay(*args.files, model=bundle, config=args.config, **folders, progress=True):
         if text := render(event):
             print(start_of_line + text, flush=True)
         if event["event_type"] == "stats":

@@ -5,6 +5,7 @@ leaves either the old bundle or the new one in use, so it may be killed or lose 
 """
 
 import fcntl
+import gc
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from roadwatch.base.atomic import sync_folder, write_durably
+from roadwatch.base.memory import tidy_after_loading
 from roadwatch.base.signals import uninterrupted
 from roadwatch.decode.packet import KIND_IP, PACKET, UDP
 from roadwatch.detector import Detector
@@ -105,11 +107,15 @@ def newest_dates(in_use: ChosenBundle, layout: Layout) -> Dates:
 
 
 def _working_bundle(content: bytes, name: str) -> Bundle:
+    # Each step has its own peak, which comes on top of a running service's memory.
+    tidy_after_loading()
     bundle = parse_bundle(content, name)
+    tidy_after_loading()
     try:
         _try_out(bundle)
     except Exception as error:  # whatever it is, it would stop the service at every start
         raise InputError(f"{name}: fails on a trial packet ({error})") from error
+    gc.collect()  # a detector's parts refer to each other
     return bundle
 
 

@@ -113,6 +113,7 @@ class Agent:
         self._incidents.start(Capturing(self._loop_calls, self._detector, self._publish, self._redeclare))
         control = None if self._options.print_only else ControlServer(self._options.layout.socket, requests)
         threading.Thread(target=self._follow_store, name="bundles", daemon=True).start()
+        memory.tidy_after_loading()
         self._notifier.tell(READY=1)
         log.info("ready")
         try:
