@@ -37,20 +37,21 @@ def find_evidence(
     """A row is named by its likeliest possible class, and left out if those have next to none of the chance."""
     thresholds = bundle.manifest.thresholds
     prefilter = bundle.prefilter(rows.values)[:, 0]
-    suspects = np.flatnonzero(prefilter >= thresholds.prefilter)
+    suspects = (prefilter >= thresholds.prefilter).nonzero()[0]
     if budget and len(suspects):
         suspects = budget.admit(rows.subjects, suspects)
     if not len(suspects):
         return []
-    scores, attacks = verdicts(bundle, rows.values[suspects], prefilter[suspects])
-    is_attack = scores >= thresholds.alert
+    scores, attacks = verdicts(bundle, rows.values.take(suspects, axis=0), prefilter[suspects])
+    if not len(found_at := (scores >= thresholds.alert).nonzero()[0]):
+        return []
     # One infinite score would spoil an incident's running mean for good.
-    suspects, scores, attacks = suspects[is_attack], np.minimum(scores[is_attack], 1), attacks[is_attack]
+    suspects, scores, attacks = suspects[found_at], np.minimum(scores[found_at], 1), attacks.take(found_at, axis=0)
     names = answer_names(bundle.manifest)[1:]
-    columns = rows.subjects[suspects], attacks.argmax(axis=1), scores, attacks, suspects
+    columns = rows.subjects.take(suspects), attacks.argmax(axis=1), scores, attacks, suspects
     found = []
     for fields, best, score, chances, index in zip(*(column.tolist() for column in columns), strict=True):
-        subject = Subject(*fields)
+        subject = Subject._make(fields)
         name, certainty = names[best], chances[best]
         if is_possible and not is_possible(name, subject):
             possible = {one: chance for one, chance in zip(names, chances, strict=False) if is_possible(one, subject)}
