@@ -1,6 +1,7 @@
-"""Thirty days of packet time through one detector."""
+"""A month of packet time through one detector, which learns its site and keeps evidence. SOAK_DAYS makes it longer."""
 
 import gc
+import os
 from collections import Counter
 
 import numpy as np
@@ -14,30 +15,36 @@ from roadwatch.capture.files import read_frames
 from roadwatch.decode.packet import SECOND
 from roadwatch.detector import Detector
 from roadwatch.events import time_text
+from roadwatch.evidence.folder import MAX_TOTAL_BYTES, EvidenceFolder
 from roadwatch.meter.settings import MeterLimits
 from roadwatch.models.bundle import load_bundle, parse_bundle
+from roadwatch.outputs.destinations.metrics import GAUGES
 from roadwatch.outputs.queues.output_queue import MEMORY_LINES, OutputQueue
 from roadwatch.outputs.text.terminal import TextRenderer, eve_line
+from roadwatch.site.folder import SiteFolder
+from support import cabinet
 from support.captures import START
 from support.fleet import bundle_variant
 from support.traffic import CLIENT, SERVER, Metered, as_array, tcp, udp
 
 MINUTE, HOUR, DAY = (seconds * SECOND for seconds in (60, 3600, 86_400))
-DAYS, WARM_DAYS = 30, 12  # past the 8 days that an incident is remembered, and at one place in the clock steps
+DAYS = int(os.environ.get("SOAK_DAYS", "30"))  # a multiple of len(CLOCK_STEPS)
+WARM_DAYS = 12  # past the 8 days that an incident is remembered, and at one place in the clock steps
 CLOCK_STEPS = [-HOUR, 400 * DAY, 3 * SECOND, -3 * SECOND, -400 * DAY, HOUR]
-GAUGES = {"active", "open"}
 
 pytestmark = pytest.mark.slow
 
 
 class Unit:
-    """Plays captures at its own clock's time, and with addresses that are new each time."""
+    """Plays captures at its own clock's time, and with addresses that are new each time. Its own site stays."""
 
-    def __init__(self):
+    def __init__(self, folder):
         self.clock, self.plays = START, 0
-        self.detector = Detector(load_bundle(), host="unit", screen=self._move_addresses)
+        self.detector = Detector(load_bundle(), host="unit", learns=True, screen=self._move_addresses)
+        self.site, self.evidence = SiteFolder(folder / "site"), EvidenceFolder(folder / "evidence")
+        self.detector.evidence_into(self.evidence.add)
         self.queue, self._render = OutputQueue(), TextRenderer()  # of an output that never works
-        self.states = Counter()
+        self.states, self.classes = Counter(), set()
 
     def play(self, capture):
         self.plays += 1
@@ -47,6 +54,12 @@ class Unit:
             self.publish(self.detector.feed(frames))
             end = int(frames.records["time"][-1])
         self.clock = end
+
+    def live(self, span):
+        packets = cabinet.on_link(cabinet.ordinary(0, span // SECOND))
+        packets["time"] += self.clock
+        self.publish(self.detector.feed_packets(packets))
+        self.clock = int(packets["time"][-1])
 
     def wait(self, span):
         for _ in range(span // MINUTE):
@@ -58,10 +71,11 @@ class Unit:
             self._render(alert)
             self.queue.put(eve_line(alert))
             self.states[alert["roadwatch"]["state"]] += 1
+            self.classes.add(alert["roadwatch"]["class"])
 
     def _move_addresses(self, packets):
         for end in ("src", "dst"):
-            packets[end]["high"] = self.plays
+            packets[end]["high"][packets["src_mac"] == 0] = self.plays  # only the cabinet's have a MAC
 
 
 def totals(counters):
@@ -80,22 +94,23 @@ def memory_in_use():
     return np.array([psutil.Process().memory_info().rss, len(gc.get_objects())])
 
 
-def test_thirty_days_of_floods_clock_steps_and_reloads(tmp_path):
+def test_a_month_of_floods_clock_steps_and_reloads(tmp_path):
     traffic = workloads.ordinary(flows=300), workloads.flood(50_000), workloads.attacks(8)
     ordinary, flood, attacks = (workloads.write(tmp_path / str(number), one) for number, one in enumerate(traffic))
-    unit, before, memory = Unit(), {}, []
+    unit, before, memory = Unit(tmp_path), {}, []
     for number in range(MEMORY_LINES):
         unit.queue.put(f"{number:1500}")
 
     for day in range(DAYS):
         unit.play(ordinary)
-        unit.wait(8 * HOUR)
+        unit.live(8 * HOUR)
         unit.play(flood)
         unit.clock += CLOCK_STEPS[day % len(CLOCK_STEPS)]  # with the flood's incident open, as for the reload
         bundle, limits = parse_bundle(bundle_variant(day), "update"), MeterLimits(flows=16_384 >> day % 2)
         unit.publish(unit.detector.reconfigure(bundle, host="unit", limits=limits))
         unit.play(attacks)
         unit.wait(16 * HOUR)
+        unit.site.save(unit.detector.site.saved())
         after = totals(unit.detector.counters())
         assert all(after[name] >= count for name, count in before.items())
         assert unit.states["open"] == unit.states["close"] > day
@@ -104,8 +119,15 @@ def test_thirty_days_of_floods_clock_steps_and_reloads(tmp_path):
             memory.append(memory_in_use())
 
     resident, objects = memory[1] - memory[0]
+    print(
+        f"after day {WARM_DAYS}: {resident / MIB:.2f} MiB and {objects} objects more; {unit.states['open']} incidents"
+    )
     assert resident < MIB and objects < 200
     assert after["decoder", "pkts"] == DAYS * sum(map(len, traffic))
+    assert unit.detector.site.are_ranges_judged and "New Connection" in unit.classes
+    assert unit.detector.site.start(unit.site.read()) == [] and unit.detector.site.progress()["judging"]
+    kept = [path.stat().st_size for path in unit.evidence.path.iterdir()]
+    assert len(kept) > DAYS and sum(kept) <= MAX_TOTAL_BYTES
     assert after["decoder", "bytes"] == 65_535 * after["decoder", "pkts"] > 1 << 32
     assert after["clock", "steps_back"] >= DAYS // 3
     assert unit.detector.stamp == unit.clock > START + DAYS * DAY
@@ -117,7 +139,7 @@ def test_thirty_days_of_floods_clock_steps_and_reloads(tmp_path):
     assert time_text(unit.clock) < opened["timestamp"] < time_text(unit.clock + 3 * SECOND)
 
 
-def test_one_flow_lasts_thirty_days():
+def test_one_flow_lasts_a_month():
     packets = np.full(DAYS * DAY // (10 * SECOND), udp(0, CLIENT, 5000, SERVER, 4500, payload=65_000))
     packets["time"] += np.arange(len(packets)) * 10 * SECOND
     (flow,) = Metered(finished_only=True).run(packets)
