@@ -5,6 +5,7 @@ import io
 import json
 import os
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -89,21 +90,31 @@ def read_bundle(path: Path) -> bytes:
     return content
 
 
-def parse_bundle(content: bytes, name: str, most_bytes: int = MAX_BYTES, *, for_tables: bool = False) -> Bundle:
-    """Unless it is wanted `for_tables`, a bundle that cannot run on packets is refused."""
+def parse_bundle(
+    content: bytes,
+    name: str,
+    most_bytes: int = MAX_BYTES,
+    *,
+    for_tables: bool = False,
+    tidy: Callable[[], None] = return_freed_memory,
+) -> Bundle:
+    """Unless it is wanted `for_tables`, a bundle that cannot run on packets is refused.
+
+    `tidy` is called after each of the two steps that take much more memory than they keep.
+    """
     try:
-        bundle = _parse(content, most_bytes)
+        bundle = _parse(content, most_bytes, tidy)
         if (table := bundle.manifest.table) and not for_tables:
             raise InputError(f"it cannot run on packets, and only scores tables: {table['obstacle']}")
     except InputError as error:
         raise InputError(f"{name}: {str(error)[:400]}") from error  # it may quote the manifest
     except Exception as error:  # zipfile, json, numpy and onnxruntime have no common kind of error
         raise InputError(f"{name}: not a bundle, or a damaged one ({' '.join(str(error).split())[:200]})") from error
-    return_freed_memory()
+    tidy()
     return bundle
 
 
-def _parse(content: bytes, most_bytes: int) -> Bundle:
+def _parse(content: bytes, most_bytes: int, tidy: Callable[[], None]) -> Bundle:
     archive = zipfile.ZipFile(io.BytesIO(content))
     if sum(member.file_size for member in archive.infolist()) > most_bytes:
         raise InputError(f"a bundle may unpack to at most {most_bytes // MIB} MiB")
@@ -125,6 +136,7 @@ def _parse(content: bytes, most_bytes: int) -> Bundle:
         return Model(graph, manifest.features, metered, manifest.batch_rows)
 
     models = {role: model(f"{role}.onnx") for role in ROLES}
+    tidy()
     _self_test(models, manifest)
     prefilter, classifier, anomaly = models.values()
     explainer = None
