@@ -110,6 +110,12 @@ def test_install_upgrade_remove_and_purge(lab, python):
     )
     token = box.run("cat /var/lib/roadwatch-hub/admin-token")
 
+    cut_short = with_next_revision(box, "roadwatch")
+    box.run(f"truncate --size=1M {cut_short}")
+    assert "Unpacking" in box.refused(f"dpkg --install {cut_short}", 1)
+    assert box.run("dpkg-query --showformat='${Status}' --show roadwatch") == "install ok installed"
+    assert box.stats()["bundle"]["source"] == "current"
+
     box.run("systemctl stop roadwatch")  # which saves what it has learnt
     learnt = box.run("ls /var/lib/roadwatch/site")
     box.run("systemctl start roadwatch")
@@ -132,7 +138,14 @@ def test_install_upgrade_remove_and_purge(lab, python):
     assert not (box.root / "usr/lib/roadwatch").exists()
     assert operators_files(box) == files
     assert (box.root / "var/lib/roadwatch-hub/hub.sqlite").exists()
+
+    box.run(f"{APT} install /srv/roadwatch.deb")
+    assert box.stats()["bundle"]["source"] == "current"
+
+    # Units keep their logs off the flash in this way.
+    box.run("mount -t tmpfs none /var/log/roadwatch; touch /var/log/roadwatch/eve.json")
     box.run("dpkg --purge roadwatch roadwatch-hub")
+    assert box.run("ls /var/log/roadwatch; umount /var/log/roadwatch; rm -r /var/log/roadwatch") == ""
     assert box.attempt(TRACES).stdout == ""
 
 

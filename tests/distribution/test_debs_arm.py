@@ -1,4 +1,4 @@
-"""The Arm packages, installed by Debian's own apt under user-mode QEMU. `make test-debs-arm` runs these."""
+"""The Arm packages, installed by Debian's own apt under user-mode QEMU. `make test-debs-all` runs these."""
 
 import os
 import shlex
