@@ -1,9 +1,12 @@
 import gzip
 import json
 import re
+import sqlite3
 import subprocess
 import sys
-from dataclasses import fields
+import tomllib
+from contextlib import closing
+from dataclasses import asdict, fields
 from pathlib import Path
 
 import psutil
@@ -154,6 +157,25 @@ def test_users_and_tokens_are_managed_from_the_command_line(rig, database, capsy
     assert rig.stranger().get("/api/me", headers=headers).status_code == 401
     output("user", "remove", "maria")
     assert [user.name for user in users.list_users(rig.hub, Paging()).items] == ["admin"]
+
+
+def test_stored_settings_of_format_1_open_whole(tmp_path):
+    text = (Path(__file__).with_name("data") / "hub-1.toml").read_text()
+    (tmp_path / "hub.toml").write_text(text)
+    read, written = json.loads(json.dumps(asdict(load_settings(tmp_path)), default=str)), tomllib.loads(text)
+    assert written.pop("format") == 1
+    for name, value in written.items():
+        assert value.items() <= read[name].items() if isinstance(value, dict) else value == read[name]
+
+
+def test_a_stored_backup_of_the_first_revision_restores(tmp_path):
+    saved = tmp_path / "fleet.backup"
+    saved.write_bytes(gzip.decompress((Path(__file__).with_name("data") / "hub-revision-1.sqlite.gz").read_bytes()))
+    with closing(sqlite3.connect(saved)) as db:  # which is all that tells a backup from a database
+        db.execute(f"PRAGMA application_id = {int.from_bytes(b'rwhb')}")
+    assert hub("restore", saved, "--data", tmp_path / "new") == 0
+    found = incidents.get_incident(open_hub(tmp_path / "new"), 1)
+    assert (found.unit, found.status, len(found.timeline)) == ("rsu-1", "false", 3)
 
 
 def test_the_first_settings_are_the_defaults_and_the_manual_has_each(tmp_path):
