@@ -22,7 +22,7 @@ from roadwatch.install.dates import Dates, dates_of
 from roadwatch.install.paths import Layout
 from roadwatch.models.bundle import Bundle, read_bundle
 
-DROPPING = "drops the site's baseline, so unknown kinds of attack will no longer be looked for"
+DROPPING = "drops the site's baseline, so unknown kinds of attack are found only by what the unit learns itself"
 
 log = logging.getLogger(__name__)
 
