@@ -11,6 +11,14 @@ from roadwatch.decode.packet cimport (
 )
 
 
+cdef extern from *:
+    # Through a pointer, since the C library's is several times faster than what compilers put in its place.
+    """
+    static void* (*volatile const zero)(void*, int, size_t) = memset;
+    """
+    void* zero(void* start, int byte, size_t size) noexcept nogil
+
+
 cdef enum:
     BRIEF_BYTES = 16_384
     TINY_WINDOW = 512  # less than one segment, which no real stack offers
@@ -63,7 +71,7 @@ cdef inline uint32_t opening_style(const Packet* packet) noexcept nogil:
 cdef inline void begin_flow(
     Flow* flow, const Endpoints* sender, bint is_second, const Packet* packet, int64_t now
 ) noexcept nogil:
-    memset(flow, 0, sizeof(Flow))
+    zero(flow, 0, sizeof(Flow))
     flow.ends, flow.opener_is_second = sender[0], is_second
     flow.start = flow.last = flow.row_time = now
     flow.first_stamp = packet.time
@@ -95,10 +103,12 @@ cdef inline void count_packet(Flow* flow, int side, const Packet* packet, uint32
     if packet.tenant and side == OUT:
         flow.tunnel = packet.tunnel
     flow.first_stamp = min(flow.first_stamp, packet.time)
-    count_if(&flow.fragments, packet.marks & (FIRST_FRAGMENT | LATER_FRAGMENT) != 0)
-    count_if(&flow.syns, is_syn(packet))
-    if side == OUT:
-        count_if(&flow.mac_changes, sender.packets != 0 and packet.src_mac != flow.mac)
+    if packet.marks & (FIRST_FRAGMENT | LATER_FRAGMENT):
+        count_if(&flow.fragments, True)
+    if is_syn(packet):
+        count_if(&flow.syns, True)
+    if side == OUT and packet.src_mac != flow.mac:
+        count_if(&flow.mac_changes, sender.packets != 0)
         flow.mac = packet.src_mac
     sender.packets += 1
     sender.tcp_flags |= packet.tcp_flags
@@ -135,8 +145,9 @@ cdef inline uint32_t earned_traits(const Flow* flow, int side, const Packet* pac
 
 cdef inline bint is_delayed_answer(const Flow* flow, int side, const Packet* packet, int64_t now) noexcept nogil:
     # To be asked before the packet is counted.
-    cdef bint is_answer = side == BACK and flow.speaker == OUT + 1 and packet.proto == TCP
-    return LEAST_DELAY <= now - flow.last <= MOST_DELAY and is_answer and 0 < packet.payload <= REFUSAL_BYTES
+    if not LEAST_DELAY <= now - flow.last <= MOST_DELAY:
+        return False
+    return side == BACK and flow.speaker == OUT + 1 and packet.proto == TCP and 0 < packet.payload <= REFUSAL_BYTES
 
 
 cdef inline bint goes_on(const Flow* flow, const Packet* packet) noexcept nogil:

@@ -11,71 +11,75 @@ cdef enum:
 
 
 cdef struct Delayed:
-    int64_t due
-    uint64_t serial
     int64_t came
     int32_t position   # in the heap
     int32_t following  # these two are the owner's
     int32_t exchange
     Packet packet
 
+cdef struct Turn:
+    int64_t due
+    uint64_t serial
+    int32_t slot  # of the pool
+
 cdef struct DelayLine:
     int32_t length
     uint64_t added
-    int32_t heap[MAX_DELAYED]  # slots of `pool`; those past `length` are free
+    Turn heap[MAX_DELAYED]  # the slots past `length` are free
     Delayed pool[MAX_DELAYED]
 
 
 cdef inline void start_line(DelayLine* line) noexcept nogil:
     cdef int32_t slot
     for slot in range(MAX_DELAYED):
-        line.heap[slot] = slot
+        line.heap[slot].slot = slot
 
 
 cdef inline int64_t first_due(const DelayLine* line) noexcept nogil:
-    return line.pool[line.heap[0]].due if line.length else INT64_MAX
+    return line.heap[0].due if line.length else INT64_MAX
 
 
 cdef inline int32_t delay(DelayLine* line, const Packet* packet, int64_t now, int64_t due) noexcept nogil:
     """Returns its slot. The caller has checked that there is room."""
-    cdef int32_t slot = line.heap[line.length]
-    line.pool[slot] = Delayed(due, line.added, now, line.length, NO_SLOT, NO_SLOT, packet[0])
+    cdef int32_t slot = line.heap[line.length].slot
+    line.pool[slot] = Delayed(now, line.length, NO_SLOT, NO_SLOT, packet[0])
+    rise(line, Turn(due, line.added, slot), line.length)
     line.length += 1
     line.added += 1
-    bring_forward(line, slot, due)
     return slot
 
 
 cdef inline void bring_forward(DelayLine* line, int32_t slot, int64_t due) noexcept nogil:
-    line.pool[slot].due = due
     cdef int32_t position = line.pool[slot].position
-    while position and is_before(line, position, (position - 1) // 2):
-        swap(line, position, (position - 1) // 2)
-        position = (position - 1) // 2
+    rise(line, Turn(due, line.heap[position].serial, slot), position)
 
 
 cdef inline Delayed* take_first(DelayLine* line) noexcept nogil:
     """It stays valid until the next `delay`."""
     line.length -= 1
-    swap(line, 0, line.length)
-    cdef int32_t child, position = 0
-    while (child := 2 * position + 1) < line.length:
-        if child + 1 < line.length and is_before(line, child + 1, child):
-            child += 1
-        if not is_before(line, child, position):
-            break
-        swap(line, position, child)
+    cdef Turn first = line.heap[0], last = line.heap[line.length]
+    cdef size_t child, position = 0
+    # The last one nearly always belongs at the bottom, so it rises from there.
+    while (child := 2 * position + 1) < <size_t>line.length:
+        child += (child + 1 < <size_t>line.length) & is_before(&line.heap[child + 1], &line.heap[child])
+        put(line, line.heap[child], position)
         position = child
-    return &line.pool[line.heap[line.length]]
+    rise(line, last, position)
+    line.heap[line.length] = first
+    return &line.pool[first.slot]
 
 
-cdef inline bint is_before(const DelayLine* line, int32_t position, int32_t other) noexcept nogil:
-    cdef const Delayed* a = &line.pool[line.heap[position]]
-    cdef const Delayed* b = &line.pool[line.heap[other]]
-    return a.due < b.due if a.due != b.due else a.serial < b.serial
+cdef inline void rise(DelayLine* line, Turn turn, size_t position) noexcept nogil:
+    while position and is_before(&turn, &line.heap[(position - 1) // 2]):
+        put(line, line.heap[(position - 1) // 2], position)
+        position = (position - 1) // 2
+    put(line, turn, position)
 
 
-cdef inline void swap(DelayLine* line, int32_t position, int32_t other) noexcept nogil:
-    line.heap[position], line.heap[other] = line.heap[other], line.heap[position]
-    line.pool[line.heap[position]].position = position
-    line.pool[line.heap[other]].position = other
+cdef inline bint is_before(const Turn* one, const Turn* other) noexcept nogil:
+    return (one.due < other.due) | (one.due == other.due) & (one.serial < other.serial)
+
+
+cdef inline void put(DelayLine* line, Turn turn, size_t position) noexcept nogil:
+    line.heap[position] = turn
+    line.pool[turn.slot].position = position

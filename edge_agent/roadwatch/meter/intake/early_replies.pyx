@@ -12,7 +12,9 @@ from roadwatch.meter.flows.conversation cimport is_syn
 from roadwatch.meter.flows.identify cimport ARP_PATIENCE, arp_asker, flow_key, is_icmp, quoted_sender, sender_of
 from roadwatch.meter.flows.neighbours cimport as_arp, is_neighbour_discovery
 from roadwatch.meter.flows.ports cimport looks_like_reply
-from roadwatch.meter.intake.delay_line cimport MAX_DELAYED, Delayed, bring_forward, delay, start_line, take_first
+from roadwatch.meter.intake.delay_line cimport (
+    MAX_DELAYED, Delayed, bring_forward, delay, first_due, start_line, take_first,
+)
 from roadwatch.meter.table cimport NO_SLOT, find, insert, remove, requeue
 
 
@@ -87,12 +89,13 @@ cdef class EarlyReplies:
 
     cdef const Packet* release(self) noexcept nogil:
         """The packet that is due first. If it waited in vain, the rest of its flow follows at once."""
+        cdef int64_t due = first_due(self.line)
         cdef Delayed* first = take_first(self.line)
         cdef int32_t slot = first.following
         if first.exchange != NO_SLOT:
             self._forget(first.exchange)
             while slot != NO_SLOT:
-                bring_forward(self.line, slot, first.due)
+                bring_forward(self.line, slot, due)
                 slot = self.line.pool[slot].following
         return &first.packet
 
