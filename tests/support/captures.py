@@ -49,7 +49,10 @@ def frames_of(packets, *, times=None, link=ETHERNET, snap=None):
 
 
 def decode(packets, **options):
-    return Decoder().decode(frames_of(packets, **options))
+    """Without where the layers lie in the frame, which the tests of evidence cover."""
+    records = Decoder().decode(frames_of(packets, **options))
+    records["network"] = records["transport"] = 0
+    return records
 
 
 def decode_files(paths, **options):

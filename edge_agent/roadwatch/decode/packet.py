@@ -26,6 +26,7 @@ _PROTOCOL_NAMES = {
 
 ADDRESS = np.dtype([("high", "u8"), ("low", "u8")], align=True)
 TUNNEL = np.dtype([("src", ADDRESS), ("dst", ADDRESS), ("id", "u4"), ("kind", "u1"), ("depth", "u1")], align=True)
+PART = np.dtype([("start", "u2"), ("size", "u2")], align=True)
 PACKET = np.dtype(
     [
         ("time", "i8"),
@@ -36,7 +37,7 @@ PACKET = np.dtype(
         *((name, "u2") for name in ("src_port", "dst_port", "window")),
         *((name, "u1") for name in ("kind", "marks", "proto", "header_length", "tcp_flags")),
         *((name, "u1") for name in ("icmp_type", "icmp_code", "quoted_proto", "quoted_icmp_type", "advert_flags")),
-        *((name, "u2") for name in ("network_start", "network_size", "transport_start", "transport_size")),
+        *((name, PART) for name in ("network", "transport")),
     ],
     align=True,
 )

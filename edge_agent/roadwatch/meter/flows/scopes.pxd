@@ -49,11 +49,11 @@ cpdef enum Counter:  # a scope keeps only those that some feature reads
     HELD       # not windowed: TCP connections open now
 
 cpdef enum Scope:
-    SOURCE
     TARGET
+    TARGET_NET   # the target's /24 or /64
+    SOURCE       # an overflow flow has only the scopes before this
     PAIR
     SERVICE
-    TARGET_NET   # the target's /24 or /64
     NET_PAIR     # the source's /24 or /64, and the target
     NET_SERVICE
     SCOPES  # how many there are

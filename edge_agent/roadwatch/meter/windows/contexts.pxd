@@ -4,8 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from roadwatch.meter.table cimport (
-    CACHE_LINE, NO_SLOT, Arena, Key, Lookup, Table, end_lookup, insert_looked_up, prefetch, prefetch_removal, remove,
-    requeue, same_key,
+    CACHE_LINE, NO_SLOT, Arena, Lookup, Table, end_lookup, insert_looked_up, prefetch, prefetch_removal, remove, requeue,
 )
 from roadwatch.meter.windows.tally cimport LONG, Layout, Tally, tally_begin, tally_read, tally_roll
 
@@ -72,15 +71,6 @@ cdef inline void prefetch_context(const Contexts* contexts, int32_t slot) noexce
     if slot != NO_SLOT:
         prefetch(&contexts.table.nodes[slot], 1)
         prefetch(entry_at(contexts, slot), 2 * CACHE_LINE)
-
-
-cdef inline int32_t obtain_latest(Contexts* contexts, const Key* key, int64_t now) noexcept nogil:
-    """Like `obtain` if the key is the one that was last used again, as most in a flood are. Otherwise NO_SLOT."""
-    cdef int32_t slot = contexts.table.queues[SEEN_AGAIN].newest
-    if slot == NO_SLOT or not same_key(&contexts.table.nodes[slot].key, key):
-        return NO_SLOT
-    used_at(contexts, slot)[0] = now
-    return slot
 
 
 cdef inline int32_t obtain(Contexts* contexts, const Lookup* lookup, int64_t now) noexcept nogil:

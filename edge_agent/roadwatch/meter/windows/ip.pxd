@@ -99,10 +99,9 @@ cdef class IpWindows:
     cdef void read(self, Flow* flow, int64_t now, float* levels, float* counts, Coverage* coverage) noexcept nogil
 
     cdef float askers_of(self, const Endpoints* ends, int64_t now) noexcept nogil
-    cdef void _obtain(self, Flow* flow, uint32_t scopes, int64_t now) noexcept nogil
+    cdef void _obtain(self, Flow* flow, size_t scope, int64_t now) noexcept nogil
     cdef uint32_t _host_traits(self, const Endpoints* ends, Source* source) noexcept nogil
     cdef bint _is_overflow(self, const Endpoints* ends, Target* target, int64_t now) noexcept nogil
     cdef inline const Places* _places(self, const Flow* flow) noexcept nogil
     cdef inline void _renew(self, Flow* flow, int64_t now) noexcept nogil
-    cdef inline void _roll(self, Flow* flow, int64_t now) noexcept nogil
     cdef void _see_past_failed_handshakes(self, float* levels) noexcept nogil

@@ -25,9 +25,8 @@ from roadwatch.meter.windows.tally cimport (
 from roadwatch.meter.flows import scopes as names
 
 
-cdef enum:  # sets of scopes
-    EVERY_SCOPE = (1 << <int>SCOPES) - 1
-    TARGETS = 1 << <int>Scope.TARGET | 1 << <int>Scope.TARGET_NET
+cdef extern from *:
+    ctypedef void inlined_void "__attribute__((always_inline)) void"  # so that its loops over scopes are unrolled
 
 cdef enum:
     TURNED_AWAY_SLOTS = 1 << 18
@@ -57,9 +56,9 @@ cdef class IpWindows:
         for scope in range(<int>SCOPES):
             lay_out(&self.scopes[scope], self.arena, rules, names.Scope(scope).name.lower(), names.Counter, wanted, levels)
             create_contexts(&self.scopes[scope], self.arena, limits.hosts, sizeof(Context), OWN_BYTES.get(scope, 0))
-        list_places(&self.of_all, self.scopes, EVERY_SCOPE)
-        list_places(&self.of_targets, self.scopes, TARGETS)
-        list_places(&self.of_others, self.scopes, EVERY_SCOPE & ~TARGETS)
+        list_places(&self.of_all, self.scopes, 0, SCOPES)
+        list_places(&self.of_targets, self.scopes, 0, Scope.SOURCE)
+        list_places(&self.of_others, self.scopes, Scope.SOURCE, SCOPES)
         cdef Contexts* targets = &self.scopes[<int>Scope.TARGET]
         self.pair_levels = <int*>self.arena.allocate(targets.layout.cells, sizeof(int))
         for cell, level in enumerate(levels[targets.first_level :][: targets.layout.cells]):
@@ -84,7 +83,7 @@ cdef class IpWindows:
         """Count a flow that has just started, or has just turned round."""
         cdef int scope
         flow.overflow = False
-        self._obtain(flow, TARGETS, now)
+        obtain_contexts(self.scopes, flow, 0, Scope.SOURCE, now)
         cdef Context* context = context_of(flow, Scope.TARGET)
         cdef Target* target = as_target(context)
         tally_distinct(flow.tallies[<int>Scope.TARGET_NET], Counter.HOSTS, target.opened_at)
@@ -129,7 +128,7 @@ cdef class IpWindows:
         if was_overflow:
             self.flows_lost_at = now
         flow.overflow = False
-        self._obtain(flow, self.of_others.scopes, now)
+        obtain_contexts(self.scopes, flow, Scope.SOURCE, SCOPES, now)
         cdef Context* source = context_of(flow, Scope.SOURCE)
         cdef Context* target = self.context(flow, Scope.TARGET, now)
         cdef Context* pair = context_of(flow, Scope.PAIR)
@@ -221,13 +220,12 @@ cdef class IpWindows:
             tally_add(&self.context(flow, Scope.TARGET, now).tally, Counter.NEW_MACS, 1)
 
     cdef void set_held(self, Flow* flow, bint held) noexcept nogil:
-        cdef uint32_t scopes = self._places(flow).scopes
-        cdef int scope
+        cdef size_t scope
         if held == flow.held:
             return
         flow.held = held
-        for scope in range(<int>SCOPES):
-            if scopes >> scope & 1 and has_context(flow, scope):
+        for scope in range(self._places(flow).end_scope):
+            if has_context(flow, scope):
                 context_of(flow, scope).held += 1 if held else -1
 
     cdef void add_volume(self, Flow* flow, int64_t now) noexcept nogil:
@@ -235,7 +233,10 @@ cdef class IpWindows:
         cdef Side* out = &flow.sides[OUT]
         cdef Side* back = &flow.sides[BACK]
         cdef const Places* places = self._places(flow)
-        self._roll(flow, now)
+        cdef size_t scope
+        self._renew(flow, now)
+        for scope in range(places.end_scope):
+            tally_roll(flow.tallies[scope], now)
         add_in(places, flow.tallies, Counter.PACKETS, uncounted_packets(out))
         add_in(places, flow.tallies, Counter.PACKETS_BACK, uncounted_packets(back))
         add_in(places, flow.tallies, Counter.BYTES, out.bytes - out.counted_bytes)
@@ -247,7 +248,7 @@ cdef class IpWindows:
     cdef Context* context(self, Flow* flow, int scope, int64_t now) noexcept nogil:
         """The flow's context, begun afresh if it was evicted. An overflow flow has only its target's."""
         if not has_context(flow, scope):
-            self._obtain(flow, 1 << scope, now)
+            self._obtain(flow, scope, now)
         tally_roll(flow.tallies[scope], now)
         return context_of(flow, scope)
 
@@ -256,58 +257,23 @@ cdef class IpWindows:
 
     cdef inline void _renew(self, Flow* flow, int64_t now) noexcept nogil:
         """Begin afresh those of the flow's contexts that were evicted."""
-        cdef uint32_t lost = 0, scopes = self._places(flow).scopes
-        cdef int scope
-        for scope in range(<int>SCOPES):
-            if scopes >> scope & 1:
-                lost |= (not has_context(flow, scope)) << scope
-        if lost:
-            self._obtain(flow, lost, now)
+        cdef size_t scope
+        for scope in range(self._places(flow).end_scope):
+            if not has_context(flow, scope):
+                self._obtain(flow, scope, now)
 
-    cdef inline void _roll(self, Flow* flow, int64_t now) noexcept nogil:
-        cdef uint32_t scopes = self._places(flow).scopes
-        cdef int scope
-        self._renew(flow, now)
-        for scope in range(<int>SCOPES):
-            if scopes >> scope & 1:
-                tally_roll(flow.tallies[scope], now)
-
-    cdef void _obtain(self, Flow* flow, uint32_t scopes, int64_t now) noexcept nogil:
-        """In three rounds, so that the scopes wait for memory together and not in turn."""
-        cdef Lookup lookups[<int>SCOPES]
-        cdef Contexts* contexts
-        cdef Context* context
-        cdef int32_t slot
-        cdef int scope
-        for scope in range(<int>SCOPES):
-            if scopes >> scope & 1:
-                lookups[scope].key = scope_key(&flow.ends, scope)
-                begin_lookup(&self.scopes[scope].table, &lookups[scope])
-        for scope in range(<int>SCOPES):
-            if scopes >> scope & 1:
-                prefetch_context(&self.scopes[scope], self.scopes[scope].table.buckets[lookups[scope].bucket])
-        for scope in range(<int>SCOPES):
-            if scopes >> scope & 1:
-                contexts = &self.scopes[scope]
-                slot = obtain(contexts, &lookups[scope], now)
-                context = <Context*>context_at(contexts, slot, now)
-                context.slot, context.generation = slot, contexts.table.nodes[slot].generation
-                if flow.held:
-                    context.held += 1
-                flow.tallies[scope], flow.generations[scope] = &context.tally, context.generation
+    cdef void _obtain(self, Flow* flow, size_t scope, int64_t now) noexcept nogil:
+        obtain_contexts(self.scopes, flow, scope, scope + 1, now)
 
     cdef void read(self, Flow* flow, int64_t now, float* levels, float* counts, Coverage* coverage) noexcept nogil:
-        cdef uint32_t scopes = self._places(flow).scopes
+        cdef size_t scope, end_scope = self._places(flow).end_scope
         cdef Contexts* contexts
         cdef Context* context
-        cdef int scope
         self._renew(flow, now)
-        for scope in range(<int>SCOPES):
-            contexts = &self.scopes[scope]
-            if not scopes >> scope & 1:
-                coverage[scope] = read_context(contexts, NULL, now, levels, counts)
-                continue
-            context = context_of(flow, scope)
+        for scope in range(end_scope, <size_t>SCOPES):
+            coverage[scope] = read_context(&self.scopes[scope], NULL, now, levels, counts)
+        for scope in range(end_scope):
+            contexts, context = &self.scopes[scope], context_of(flow, scope)
             coverage[scope] = read_context(contexts, &context.tally, now, levels, counts)
             levels[contexts.first_level + cell_number(&contexts.layout, Counter.HELD, BURST)] = context.held
             if flow.has_row:
@@ -339,6 +305,29 @@ cdef str pair_level(str level):
     return level if level.endswith(".held") else level.replace("target.", "pair.").replace(".hosts", ".flows")
 
 
+cdef inline inlined_void obtain_contexts(
+    Contexts* scopes, Flow* flow, size_t first_scope, size_t end_scope, int64_t now
+) noexcept nogil:
+    """In three rounds, so that the scopes wait for memory together and not in turn."""
+    cdef Lookup lookups[<int>SCOPES]
+    cdef size_t scope
+    for scope in range(first_scope, end_scope):
+        lookups[scope].key = scope_key(&flow.ends, scope)
+        begin_lookup(&scopes[scope].table, &lookups[scope])
+    for scope in range(first_scope, end_scope):
+        prefetch_context(&scopes[scope], scopes[scope].table.buckets[lookups[scope].bucket])
+    for scope in range(first_scope, end_scope):
+        join_context(flow, scope, &scopes[scope], obtain(&scopes[scope], &lookups[scope], now), now)
+
+
+cdef inline void join_context(Flow* flow, size_t scope, Contexts* contexts, int32_t slot, int64_t now) noexcept nogil:
+    cdef Context* context = <Context*>context_at(contexts, slot, now)
+    context.slot, context.generation = slot, contexts.table.nodes[slot].generation
+    if flow.held:
+        context.held += 1
+    flow.tallies[scope], flow.generations[scope] = &context.tally, context.generation
+
+
 cdef inline bint has_context(const Flow* flow, size_t scope) noexcept nogil:
     return context_of(flow, scope).generation == flow.generations[scope]
 
@@ -347,18 +336,19 @@ cdef inline void count_traits(Flow* flow, const Places* places, uint32_t traits)
     """At the flow's start. Its contexts were rolled when it got them, which is far enough."""
     cdef uint32_t left = traits
     cdef Context* context
+    cdef size_t scope
     while left:
         add_in_at(places, flow.tallies, lowest_bit(left), flow.start)
         left &= left - 1
-    left = places.scopes if traits & (1 << Counter.FLOWS | 1 << Counter.TALKED) else 0
-    while left:
-        context = context_of(flow, lowest_bit(left))
-        if traits >> Counter.FLOWS & 1:
+    if traits >> Counter.FLOWS & 1:
+        for scope in range(places.first_scope, places.end_scope):
+            context = context_of(flow, scope)
             context.activity += context.activity < 255
-            tally_add_at(&context.tally, Counter.RESTYLED, flow.start, has_changed(&context.style, flow.style))
-        if traits >> Counter.TALKED & 1:
-            tally_add_at(&context.tally, Counter.RESIZED, flow.start, has_changed(&context.first_message, flow.first_message))
-        left &= left - 1
+            count_change(&context.tally, Counter.RESTYLED, &context.style, flow.style, flow.start)
+    if traits >> Counter.TALKED & 1:
+        for scope in range(places.first_scope, places.end_scope):
+            context = context_of(flow, scope)
+            count_change(&context.tally, Counter.RESIZED, &context.first_message, flow.first_message, flow.start)
 
 
 cdef inline void count_networks(Flow* flow, int64_t pair_at, int64_t now) noexcept nogil:
@@ -384,8 +374,9 @@ cdef inline void count_heard(Context* source, Pair* pair, int group, int64_t now
     pair.heard_at[group] = now
 
 
-cdef inline bint has_changed(uint32_t* remembered, uint32_t value) noexcept nogil:
+cdef inline void count_change(Tally* tally, size_t counter, uint32_t* latest, uint32_t value, int64_t then) noexcept nogil:
     # 0 stands for "none".
-    cdef bint changed = (value != 0) & (remembered[0] != 0) & (remembered[0] != value)
-    remembered[0] = value or remembered[0]
-    return changed
+    if tally.layout.kept_spans[counter] and value and value != latest[0]:
+        if latest[0]:
+            tally_add_at(tally, counter, then)
+        latest[0] = value

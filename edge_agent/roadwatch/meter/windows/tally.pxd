@@ -102,19 +102,19 @@ cdef inline void tally_add(Tally* tally, size_t counter, float amount) noexcept 
         spans &= spans - 1
 
 
-cdef inline void tally_add_at(Tally* tally, size_t counter, int64_t then, float amount) noexcept nogil:
+cdef inline void tally_add_at(Tally* tally, size_t counter, int64_t then) noexcept nogil:
     cdef uint32_t spans = tally.layout.kept_spans[counter]
     while spans:
-        add_to_cell_at(tally, lowest_bit(spans), cell_number(tally.layout, counter, lowest_bit(spans)), then, amount)
+        add_to_cell_at(tally, lowest_bit(spans), cell_number(tally.layout, counter, lowest_bit(spans)), then)
         spans &= spans - 1
 
 
-cdef inline void add_to_cell_at(Tally* tally, size_t span, size_t cell, int64_t then, float amount) noexcept nogil:
+cdef inline void add_to_cell_at(Tally* tally, size_t span, size_t cell, int64_t then) noexcept nogil:
     # What becomes of a flow is booked at its start, so that shares compare the same flows.
     if then >= tally.started[span]:
-        current_of(tally)[cell] += amount
+        current_of(tally)[cell] += 1
     elif then >= tally.started[span] - tally.layout.widths[span]:
-        previous_of(tally)[cell] += amount
+        previous_of(tally)[cell] += 1
 
 
 cdef inline void tally_distinct(Tally* tally, size_t counter, int64_t last_seen) noexcept nogil:
