@@ -36,7 +36,7 @@ def test_the_record_is_the_inner_packets(name, ip):
     carrier, decoder = TUNNELS[name], Decoder()
     packets = decoder.decode(frames_of([carrier.wrap(ip)]))
     assert packets["tenant"][0] != 0
-    packets["tenant"] = packets["tunnel"] = packets["link_sequence"] = 0
+    packets["tenant"] = packets["tunnel"] = packets["link_sequence"] = packets["network"] = packets["transport"] = 0
     plain = CARRIERS["ethernet" if carrier.names_sender else "raw 101"]
     assert packets.tolist() == decode([plain.wrap(ip)], link=plain.link).tolist()
     outermost = {"ipv4": "ipv6" not in name, "ipv6": "ipv6" in name, "unwrapped": 1, "decoded": 1}

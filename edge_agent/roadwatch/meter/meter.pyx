@@ -71,12 +71,11 @@ cdef class Meter:
         cdef const Packet* packet
         cdef int64_t now, offset
         cdef bint mends_order = self.early is not None
-        # A packet's bucket is fetched LOOKAHEAD packets before its turn, and its flow half as many.
         cdef FlowLookup ahead[LOOKAHEAD]
-        for index in range(min(count, <size_t>LOOKAHEAD)):
-            look_for_flow(&self.table, stated_sender(first + index), &ahead[index])
         for index in range(count):
             packet = first + index
+            if index % LOOKAHEAD == 0:
+                look_ahead(self, packet, min(count - index, <size_t>LOOKAHEAD), ahead)
             offset = self.clock.offset
             now = clock_read(&self.clock, packet.time)
             if mends_order and self.early.line.length:
@@ -85,9 +84,6 @@ cdef class Meter:
                 self._fire_timers(now, offset)
             if not (mends_order and may_hold(self.early, packet) and self.early.holds(packet, now)):
                 self._meter(packet, &ahead[index % LOOKAHEAD], now)
-            if index + LOOKAHEAD < count:
-                look_for_flow(&self.table, stated_sender(packet + LOOKAHEAD), &ahead[index % LOOKAHEAD])
-                prefetch_flow(self, &ahead[(index + LOOKAHEAD // 2) % LOOKAHEAD])
         self.rows.flush()
 
     def advance(self, int64_t stamp):
@@ -283,11 +279,16 @@ cdef class Meter:
         return subject
 
 
-cdef inline void prefetch_flow(Meter meter, const FlowLookup* wanted) noexcept nogil:
-    """The first in its bucket, which is most likely the one."""
-    cdef int32_t slot = max(meter.table.buckets[wanted.lookup.bucket], 0)
-    prefetch(&meter.table.nodes[slot], 1)
-    prefetch(&meter.flows[slot], BUSY_BYTES)
+cdef void look_ahead(Meter meter, const Packet* packets, size_t count, FlowLookup* wanted) noexcept nogil:
+    """Fetch the packets' buckets together, and then the first flow in each, which is most likely the one."""
+    cdef size_t index
+    cdef int32_t slot
+    for index in range(count):
+        look_for_flow(&meter.table, stated_sender(&packets[index]), &wanted[index])
+    for index in range(count):
+        slot = max(meter.table.buckets[wanted[index].lookup.bucket], 0)
+        prefetch(&meter.table.nodes[slot], 1)
+        prefetch(&meter.flows[slot], BUSY_BYTES)
 
 
 cdef inline bint is_flooded(Meter meter, Flow* flow, int64_t now) noexcept:

@@ -28,7 +28,7 @@ cdef class Arena:
         return start
 
     cdef int create_table(self, Table* table, int32_t capacity) except -1:
-        cdef size_t buckets = 1 << (2 * <object>capacity - 1).bit_length()
+        cdef size_t buckets = 1 << (4 * <object>capacity - 1).bit_length()
         cdef int32_t index
         table.nodes = <Node*>self.allocate(capacity, sizeof(Node))
         table.buckets = <int32_t*>self.allocate(buckets, sizeof(int32_t))

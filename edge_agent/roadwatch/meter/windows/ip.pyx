@@ -11,7 +11,7 @@ from roadwatch.decode.packet cimport TCP, UDP
 from roadwatch.meter.clock cimport SECOND, spend
 from roadwatch.meter.flows.flow cimport BACK, OUT, Side, has, uncounted_packets
 from roadwatch.meter.flows.scopes cimport Counter, Scope, protocol_group, scope_key
-from roadwatch.meter.table cimport NO_SLOT, Key, Lookup, Table, begin_lookup, find, public_hash, requeue
+from roadwatch.meter.table cimport NO_SLOT, Key, Lookup, Table, begin_lookup, find, prefetch, public_hash, requeue
 from roadwatch.meter.windows.contexts cimport (
     SEEN_AGAIN, clear_levels, context_at, create_contexts, lay_out, obtain, prefetch_context, read_context,
 )
@@ -109,13 +109,14 @@ cdef class IpWindows:
     cdef bint _is_overflow(self, const Endpoints* ends, Target* target, int64_t now) noexcept nogil:
         # Past the target's allowance or that of all targets, an unknown source must come twice, as spoofed ones do not.
         cdef Key source = scope_key(ends, Scope.SOURCE)
+        cdef uint64_t digest = public_hash(&source)
+        cdef uint16_t* mark = &self.turned_away[digest % TURNED_AWAY_SLOTS]
+        prefetch(mark, 1)
         if find(&self.scopes[<int>Scope.SOURCE].table, &source) != NO_SLOT:
             return False
         if spend(&target.newcomers_spent_until, self.newcomer_rate, now):
             if spend(&self.all_newcomers_spent_until, self.all_newcomers_rate, now):
                 return False
-        cdef uint64_t digest = public_hash(&source)
-        cdef uint16_t* mark = &self.turned_away[digest % TURNED_AWAY_SLOTS]
         cdef uint16_t fingerprint = digest >> 48 | 1
         if mark[0] == fingerprint:
             return False
