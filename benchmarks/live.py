@@ -8,7 +8,6 @@ import argparse
 import socket
 import sys
 import time
-import zipfile
 from pathlib import Path
 
 from roadwatch.base.budgets import BUDGETS, MIB
@@ -74,7 +73,7 @@ def everything_on(lab, peer):
 
 def update(agent, key, number):
     path = agent.layout.root / "signed"
-    path.write_bytes(signed_bundle(key, "signed", number, compression=zipfile.ZIP_DEFLATED))  # as `export` packs it
+    path.write_bytes(signed_bundle(key, number, number, as_retrained=True))
     done = agent.command("update", path)
     assert done.returncode == 0, done.stderr
 
@@ -116,6 +115,8 @@ def measure(has_everything, seconds, settings):
 
         update(agent, key, 2)  # the open incident keeps the bundle before in memory
         yield memory_row(agent, "in an update")
+        assert agent.command("rollback").returncode == 0
+        yield memory_row(agent, "in a rollback")
         storm(agent, peer)
         yield memory_row(agent, "in a storm")
         update(agent, key, 3)

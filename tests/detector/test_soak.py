@@ -106,7 +106,8 @@ def test_a_month_of_floods_clock_steps_and_reloads(tmp_path):
         unit.live(8 * HOUR)
         unit.play(flood)
         unit.clock += CLOCK_STEPS[day % len(CLOCK_STEPS)]  # with the flood's incident open, as for the reload
-        bundle, limits = parse_bundle(bundle_variant(day), "update"), MeterLimits(flows=16_384 >> day % 2)
+        bundle = parse_bundle(bundle_variant(day, as_retrained=True), "update")
+        limits = MeterLimits(flows=16_384 >> day % 2)
         unit.publish(unit.detector.reconfigure(bundle, host="unit", limits=limits))
         unit.play(attacks)
         unit.wait(16 * HOUR)

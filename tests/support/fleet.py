@@ -1,5 +1,6 @@
 """The operator's side, for tests: certificates, a real Mosquitto, a syslog server, and signed bundles."""
 
+import hashlib
 import io
 import json
 import socket
@@ -18,19 +19,24 @@ from roadwatch.models.bundle import DEFAULT_BUNDLE, MANIFEST
 from support.lab import find_program, wait_for
 
 PASSWORD = "correct horse é battery"
+DOC_STRING = b"\x32\x10"  # starts that field of an ONNX model, with 16 bytes
 
 
-def bundle_variant(mark, thresholds=(), compression=zipfile.ZIP_STORED, **rules):
-    """The packaged bundle under another id."""
-    content = io.BytesIO()
-    with zipfile.ZipFile(DEFAULT_BUNDLE) as source, zipfile.ZipFile(content, "w") as variant:
-        manifest = json.loads(source.read(MANIFEST))
-        manifest["provenance"]["variant"] = mark
-        manifest["rules"] |= rules
-        manifest["thresholds"] |= thresholds
-        for name in source.namelist():
-            member = json.dumps(manifest) if name == MANIFEST else source.read(name)
-            variant.writestr(zipfile.ZipInfo(name), member, compression)
+def bundle_variant(mark, thresholds=(), as_retrained=False, **rules):
+    """The packaged bundle under another id. `as_retrained`, its graphs differ too, and it is packed as by `export`."""
+    with zipfile.ZipFile(DEFAULT_BUNDLE) as source:
+        members = {name: source.read(name) for name in source.namelist()}
+    manifest = json.loads(members[MANIFEST])
+    manifest["provenance"]["variant"] = mark
+    manifest["rules"] |= rules
+    manifest["thresholds"] |= thresholds
+    for name in (name for name in members if as_retrained and name.endswith(".onnx")):
+        members[name] += DOC_STRING + f"{mark:>16}".encode()
+        manifest["hashes"][name] = hashlib.sha256(members[name]).hexdigest()
+    content, method = io.BytesIO(), zipfile.ZIP_DEFLATED if as_retrained else zipfile.ZIP_STORED
+    with zipfile.ZipFile(content, "w") as variant:
+        for name, member in (members | {MANIFEST: json.dumps(manifest)}).items():
+            variant.writestr(zipfile.ZipInfo(name), member, method)
     return content.getvalue()
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import count
+from weakref import WeakValueDictionary
 
 import numpy as np
 import onnxruntime
@@ -17,6 +18,8 @@ INPUT = "rows"
 FATAL_ONLY = 4
 
 _sessions = count()
+# An update often keeps a model as it is, and a rollback returns to one that an open incident still holds.
+_in_use: WeakValueDictionary[bytes, onnxruntime.InferenceSession] = WeakValueDictionary()
 
 
 class Model:
@@ -28,13 +31,7 @@ class Model:
         batch_rows: int | None = None,
     ) -> None:
         """`features` are the model's inputs, out of the meter's `metered`. It sees `batch_rows` at once at most."""
-        options = onnxruntime.SessionOptions()
-        # Pool threads spin between calls, and pin themselves to cores, which the service's sandbox forbids.
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
-        options.log_severity_level = FATAL_ONLY
-        options.add_session_config_entry("session.load_model_format", "ONNX")  # the one that graph_check reads
-        self._session = _session(onnx, options)
+        self._session = _in_use[onnx] = _in_use.get(onnx) or _session(onnx)
         self._columns = None if tuple(features) == tuple(metered) else columns_of(features, metered)
         self._batch_rows = batch_rows
 
@@ -50,7 +47,13 @@ class Model:
         return scores
 
 
-def _session(onnx: bytes, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:
+def _session(onnx: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    # Pool threads spin between calls, and pin themselves to cores, which the service's sandbox forbids.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+    options.log_severity_level = FATAL_ONLY
+    options.add_session_config_entry("session.load_model_format", "ONNX")  # the one that graph_check reads
     start = partial(onnxruntime.InferenceSession, sess_options=options, providers=["CPUExecutionProvider"])
     if not onnxruntime.__version__.startswith(debian_runtime.VERSION):
         return start(onnx)
