@@ -7,7 +7,6 @@ from roadwatch.control import NotRunningError, ask
 from roadwatch.errors import InputError
 from roadwatch.install.paths import add_root_option
 from roadwatch.outputs.text.site_text import site_text
-from roadwatch.site.folder import SiteFolder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
     path = args.folder or args.site
     if path and not path.is_dir():
         raise InputError(f"{path}: no such folder; `roadwatch replay --site DIR` makes one")
-    listing = _from_folder(SiteFolder(path), args.forget) if path else _from_service(args)
+    listing = _from_folder(path, args.forget) if path else _from_service(args)
     if args.forget:
         print("What was learnt of the site is forgotten. Learning starts again.")
     else:
@@ -37,12 +36,16 @@ def _from_service(args: argparse.Namespace) -> Any:
         return ask(args.layout.socket, "forget" if args.forget else "site")
     except NotRunningError:
         try:
-            return _from_folder(SiteFolder(args.layout.site), args.forget)
+            return _from_folder(args.layout.site, args.forget)
         except PermissionError:
             raise InputError(f"the agent is not running, and {args.layout.site} is private; use sudo") from None
 
 
-def _from_folder(folder: SiteFolder, forget: bool) -> Any:
+def _from_folder(path: Path, forget: bool) -> Any:
+    # Imported here, so that asking the service does without numpy.
+    from roadwatch.site.folder import SiteFolder
+
+    folder = SiteFolder(path)
     if forget:
         return folder.forget_unless_held()
     from roadwatch.detector import Detector

@@ -107,10 +107,8 @@ def newest_dates(in_use: ChosenBundle, layout: Layout) -> Dates:
 
 
 def _working_bundle(content: bytes, name: str) -> Bundle:
-    # Each step has its own peak, which comes on top of a running service's memory.
-    tidy_after_loading()
-    bundle = parse_bundle(content, name)
-    tidy_after_loading()
+    tidy_after_loading()  # the peak of loading comes on top of a running service's memory
+    bundle = parse_bundle(content, name, tidy=tidy_after_loading)
     try:
         _try_out(bundle)
     except Exception as error:  # whatever it is, it would stop the service at every start

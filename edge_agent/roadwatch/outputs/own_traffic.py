@@ -126,7 +126,9 @@ def _find(packets: Packets, ends: Endpoints) -> NDArray[np.intp]:
     found = near[out | back | error]
     if len(split := some["fragment_id"][out & (some["marks"] & FIRST_FRAGMENT != 0)]):
         rest = _match(packets, outward) & (packets["marks"] & LATER_FRAGMENT != 0)
-        found = np.union1d(found, np.flatnonzero(rest & np.isin(packets["fragment_id"], split)))
+        is_ours = rest & np.isin(packets["fragment_id"], split)
+        is_ours[found] = True  # np.union1d would import numpy.ma, which takes 1 MiB
+        found = np.flatnonzero(is_ours)
     return found
 
 

@@ -1,8 +1,8 @@
 """The devices that talk steadily, and the class Device Silent."""
 
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from statistics import median
 
 from roadwatch.base.text import duration_text
 from roadwatch.decode.packet import SECOND, mac_text
@@ -42,6 +42,12 @@ class Talker:
         wait = wait_for(usual)
         is_steady = len(self.gaps) >= NEEDED_HOURS and sum(lapse > wait for lapse in self.lapses) <= 1
         self.usual_gap = usual if is_steady and usual <= LONGEST_USUAL_GAP else None
+
+
+def median(values: Sequence[float]) -> float:
+    """That of `statistics` or of numpy would import half a MiB or more."""
+    ordered, middle = sorted(values), len(values) // 2
+    return (ordered[middle] + ordered[~middle]) / 2
 
 
 def wait_for(usual_gap: float) -> float:

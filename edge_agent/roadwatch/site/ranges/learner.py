@@ -162,7 +162,7 @@ class RangeLearner:
 
     def _relearn(self, features: list[str]) -> None:
         self._day.release()
-        is_stale = np.isin(BASELINE_FEATURES, features)
+        is_stale = np.array([name in features for name in BASELINE_FEATURES])
         for one in self._highest():
             one.tops[: len(one), :, is_stale] = 0
         self._judged_from |= {name: self._days + RELEARNING for name in features if name in self._judged_from}
