@@ -85,11 +85,14 @@ ablations: setup build/simulated/labels.csv
 build/simulated/labels.csv: $(shell find train/roadwatch_train/simulate -name '*.py') | .venv/compiled
 	$(BIN)/roadwatch simulate --out $(@D) --per-scene 12
 
-.PHONY: peers stages models kit test-kit test-packaging
+.PHONY: peers interfaces stages models kit test-kit test-packaging
 WORKLOADS ?= build/workloads
 
 peers: setup .venv/peers
 	$(BIN)/python -m benchmarks.peers --folder $(WORKLOADS) --ordinary $(SHARED)/data/ordinary $(ARGS)
+
+interfaces: setup
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.interfaces --folder $(WORKLOADS) --data $(SHARED)/data $(ARGS)
 
 stages: setup
 	$(BIN)/pytest benchmarks/stages --benchmark-columns=min,median,max,rounds --benchmark-sort=name $(ARGS)

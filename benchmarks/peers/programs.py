@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import resource
+import shlex
 import shutil
 import subprocess
 import sys
@@ -47,24 +48,27 @@ class Program:
 
     def run(self, capture: Path, repeats: int) -> Run:
         with self.prepare(capture.resolve()) as prepared:
-            return _median([self._run_once(prepared) for _ in range(repeats)])
+            return _median([self._run_on(prepared) for _ in range(repeats)])
 
-    def _run_once(self, capture: Path) -> Run:
-        # Linux starts a child's peak at its parent's, so a tiny parent has to stand in between.
-        if not (gnu_time := shutil.which("time")):
-            raise InputError("GNU time is not installed: apt install time")
+    def _run_on(self, capture: Path) -> Run:
         with TemporaryDirectory(dir=capture.parent) as scratch:
-            peak_file, command = Path(scratch, "peak"), self.command(capture, Path(scratch))
-            before = _children_cpu_seconds()
-            done = subprocess.run(
-                [gnu_time, "--format=%M", f"--output={peak_file}", *command],
-                env=os.environ | {"PATH": SEARCH_PATH},
-                capture_output=True,
-                text=True,
-            )
-            if done.returncode:
-                raise CheckError(f"{command[0]} exited {done.returncode} on {capture.name}: {done.stderr[-500:]}")
-            return Run(_children_cpu_seconds() - before, int(peak_file.read_text()) / 1024, done.stdout)
+            return run_once(self.command(capture, Path(scratch)), Path(scratch))
+
+
+def run_once(command: list[str], scratch: Path) -> Run:
+    # Linux starts a child's peak at its parent's, so a tiny parent has to stand in between.
+    if not (gnu_time := shutil.which("time")):
+        raise InputError("GNU time is not installed: apt install time")
+    peak_file, before = scratch / "peak", _children_cpu_seconds()
+    done = subprocess.run(
+        [gnu_time, "--format=%M", f"--output={peak_file}", *command],
+        env=os.environ | {"PATH": SEARCH_PATH},
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        raise CheckError(f"`{shlex.join(command)}` exited {done.returncode}: {done.stderr[-500:]}")
+    return Run(_children_cpu_seconds() - before, int(peak_file.read_text()) / 1024, done.stdout)
 
 
 def measure(programs: Mapping[str, Program], capture: Path, repeats: int) -> dict[str, Run]:
