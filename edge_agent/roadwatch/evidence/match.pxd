@@ -59,7 +59,7 @@ cdef inline bint is_from_mac(const Match* parties, const Record* record) noexcep
         return False
     if record.kind == KIND_ARP or is_unspecified(record.src) or record.src.high >> 54 == LINK_LOCAL:
         return True
-    return not parties.sources.count or holds(&parties.sources, record.src)
+    return not (parties.sources.count or parties.sources.mask.high) or holds(&parties.sources, record.src)
 
 
 cdef inline bint is_newcomer(const Record* record) noexcept nogil:

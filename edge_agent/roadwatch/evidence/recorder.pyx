@@ -18,6 +18,7 @@ from roadwatch.evidence.record cimport FullRecord, Record, describe
 from roadwatch.evidence.watch cimport Watch
 from roadwatch.meter.clock cimport SECOND, Clock, clock_read
 from roadwatch.meter.flows.neighbours cimport as_arp, is_neighbour_discovery
+from roadwatch.meter.flows.scopes cimport network_of
 from roadwatch.meter.table cimport Arena, prefetch, same_address
 
 cdef extern from *:
@@ -48,8 +49,9 @@ cdef class Recorder:
     cdef History wired, radio
     cdef Clock clock
     cdef list watches
-    # The watches that a packet may be of, as bits: by either of its hosts, and whatever its hosts.
+    # The watches that a packet may be of, as bits: by either of its hosts, by their networks, and whatever its hosts.
     cdef uint32_t by_host[1 << HOST_BITS]
+    cdef uint32_t by_network[1 << HOST_BITS]
     cdef uint32_t by_any
 
     def __cinit__(self):
@@ -72,7 +74,7 @@ cdef class Recorder:
         cdef Clock clock = self.clock
         cdef Verdict verdict
         cdef uint32_t watches
-        cdef bint is_admitted
+        cdef bint is_admitted, is_watching = bool(self.watches)
         cdef int64_t now
         if not start and count >= LARGE_BATCH:
             prefetch(self.admission, sizeof(Admission))
@@ -84,7 +86,7 @@ cdef class Recorder:
             if packet.kind == KIND_NONE:
                 continue
             is_admitted = admits(self.admission, packet, wire_length(&batch, packet, index), now, &verdict)
-            watches = self.by_any | self.by_host[place_of(packet.src)] | self.by_host[place_of(packet.dst)]
+            watches = watches_of(self, packet.src, packet.dst) if is_watching else 0
             if is_admitted or watches or packet.kind == KIND_ARP or is_neighbour_discovery(packet):
                 take(self, &batch, packet, index, now, &verdict, is_admitted, watches)
         else:
@@ -131,20 +133,36 @@ cdef class Recorder:
         cdef const Side* side
         cdef int number, index
         memset(self.by_host, 0, sizeof(self.by_host))
+        memset(self.by_network, 0, sizeof(self.by_network))
         self.by_any = 0
         for number, watch in enumerate(self.watches):
             side = &watch.match.sources
-            if side.is_crowd or side.mask.high:
+            if is_wide(side):
                 side = &watch.match.targets
-            if watch.match.mac or watch.match.radio or side.is_crowd or side.mask.high:
+            if watch.match.mac or watch.match.radio or is_wide(side):
                 self.by_any |= 1U << number
+            elif side.mask.high:
+                self.by_network[place_of(network_of(side.network))] |= 1U << number
             for index in range(side.count):
                 self.by_host[place_of(side.hosts[index])] |= 1U << number
         return 0
 
 
 cdef inline uint32_t place_of(Address host) noexcept nogil:
-    return host.low * 0x9E3779B97F4A7C15ULL >> 64 - HOST_BITS
+    return (host.high ^ host.low) * 0x9E3779B97F4A7C15ULL >> 64 - HOST_BITS
+
+
+cdef inline bint is_wide(const Side* side) noexcept nogil:
+    """Whether it has hosts that are neither named nor in one /24 or /64."""
+    cdef Address last = Address(side.network.high | ~side.mask.high, side.network.low | ~side.mask.low)
+    return side.is_crowd or side.mask.high and not same_address(network_of(side.network), network_of(last))
+
+
+cdef inline uint32_t watches_of(Recorder recorder, Address src, Address dst) noexcept:
+    return (
+        recorder.by_any | recorder.by_host[place_of(src)] | recorder.by_host[place_of(dst)]
+        | recorder.by_network[place_of(network_of(src))] | recorder.by_network[place_of(network_of(dst))]
+    )
 
 
 cdef inline uint32_t wire_length(const Batch* batch, const Packet* packet, Py_ssize_t index) noexcept nogil:
@@ -181,7 +199,7 @@ cdef separate_void take(
     if is_neighbour_discovery(packet):
         claim = as_arp(packet)
         record_of(record, &claim, now, verdict)
-        watches |= recorder.by_host[place_of(record.src)] | recorder.by_host[place_of(record.dst)]
+        watches |= watches_of(recorder, record.src, record.dst)
     record.length = wire_length(batch, packet, index)
     if record.kind == KIND_ARP and record.mac:
         note_claim(recorder.claims, record.src, record.tenant, record.mac)

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from roadwatch.decode.packet cimport KIND_V2X, TCP
-from roadwatch.evidence.match cimport FORWARD, MAX_HOSTS, REPLY, UNNAMED, Side, match
+from roadwatch.evidence.match cimport FORWARD, MAX_HOSTS, REPLY, UNNAMED, Side, holds, match
 from roadwatch.evidence.record cimport (
     HAS_DATA, POOLED_AT_SOURCE, POOLED_AT_TARGET, UNROUTED, headers_of, host_digest, sender_of, size_of, station_digest,
 )
@@ -179,11 +179,13 @@ cdef inline bint stands_for_ours(const Match* parties, const Record* record) noe
 
 
 cdef int fill_side(Side* side, given) except -1:
-    side.count, side.is_crowd = min(len(given.hosts), MAX_HOSTS), given.is_crowd
-    for index in range(side.count):
-        side.hosts[index].high, side.hosts[index].low = given.hosts[index]
+    side.is_crowd = given.is_crowd
     if given.prefix:
         (side.network.high, side.network.low), (side.mask.high, side.mask.low) = given.prefix
+    for high, low in given.hosts[:MAX_HOSTS]:
+        if not holds(side, Address(high, low)):  # those in the prefix need not be gone through
+            side.hosts[side.count] = Address(high, low)
+            side.count += 1
     return 0
 
 
