@@ -15,7 +15,7 @@ from support.link_layers import ether
 PREFIXES = "10.1.0.0/16", "10.1.2.0/23", "10.1.2.0/24", "10.1.2.32/27", "2001:db8::/48", "2001:db8::/64", "fd00::/112"
 
 
-@pytest.mark.parametrize("prefix", map(ip_network, PREFIXES), ids=str)
+@pytest.mark.parametrize("prefix", [ip_network(text) for text in PREFIXES], ids=str)
 def test_a_watch_gets_the_packets_of_a_whole_prefix_and_its_named_hosts(prefix):
     named, beside = prefix[0] - 1000, prefix[-1] + 1
     mask = divmod((1 << 128) - prefix.num_addresses, 1 << 64)

@@ -6,7 +6,7 @@ from roadwatch.meter.clock cimport Rate
 from roadwatch.meter.flows.flow cimport Flow
 from roadwatch.meter.flows.identify cimport Endpoints
 from roadwatch.meter.flows.scopes cimport SCOPES
-from roadwatch.meter.table cimport Arena
+from roadwatch.meter.table cimport Arena, Lookup
 from roadwatch.meter.windows.contexts cimport Contexts, Coverage
 from roadwatch.meter.windows.heard cimport HeardHost
 from roadwatch.meter.windows.places cimport Places
@@ -101,7 +101,7 @@ cdef class IpWindows:
     cdef float askers_of(self, const Endpoints* ends, int64_t now) noexcept nogil
     cdef void _obtain(self, Flow* flow, size_t scope, int64_t now) noexcept nogil
     cdef uint32_t _host_traits(self, const Endpoints* ends, Source* source) noexcept nogil
-    cdef bint _is_overflow(self, const Endpoints* ends, Target* target, int64_t now) noexcept nogil
+    cdef bint _is_overflow(self, const Lookup* source, uint64_t digest, Target* target, int64_t now) noexcept nogil
     cdef inline const Places* _places(self, const Flow* flow) noexcept nogil
     cdef inline void _renew(self, Flow* flow, int64_t now) noexcept nogil
     cdef void _see_past_failed_handshakes(self, float* levels) noexcept nogil

@@ -11,7 +11,7 @@ from roadwatch.decode.packet cimport TCP, UDP
 from roadwatch.meter.clock cimport SECOND, spend
 from roadwatch.meter.flows.flow cimport BACK, OUT, Side, has, uncounted_packets
 from roadwatch.meter.flows.scopes cimport Counter, Scope, protocol_group, scope_key
-from roadwatch.meter.table cimport NO_SLOT, Key, Lookup, Table, begin_lookup, find, prefetch, public_hash, requeue
+from roadwatch.meter.table cimport NO_SLOT, Key, Lookup, Table, begin_lookup, end_lookup, find, prefetch, public_hash, requeue
 from roadwatch.meter.windows.contexts cimport (
     SEEN_AGAIN, clear_levels, context_at, create_contexts, lay_out, obtain, prefetch_context, read_context,
 )
@@ -82,6 +82,11 @@ cdef class IpWindows:
     cdef void open(self, Flow* flow, int64_t now) noexcept nogil:
         """Count a flow that has just started, or has just turned round."""
         cdef int scope
+        cdef Lookup source
+        source.key = scope_key(&flow.ends, Scope.SOURCE)
+        cdef uint64_t digest = public_hash(&source.key)
+        prefetch(&self.turned_away[digest % TURNED_AWAY_SLOTS], 1)
+        begin_lookup(&self.scopes[<int>Scope.SOURCE].table, &source)
         flow.overflow = False
         obtain_contexts(self.scopes, flow, 0, Scope.SOURCE, now)
         cdef Context* context = context_of(flow, Scope.TARGET)
@@ -90,7 +95,7 @@ cdef class IpWindows:
         count_traits(flow, &self.of_targets, flow.traits)
         target.opened_at = now
         cdef bint is_full = target.newcomers_spent_until - now >= self.newcomer_rate.credit
-        cdef bint overflow = self._is_overflow(&flow.ends, target, now)
+        cdef bint overflow = self._is_overflow(&source, digest, target, now)
         cdef bint other_port = overflow and is_full and flow.ends.dst_port != target.overflow_port
         if other_port and spend(&target.other_ports_spent_until, OTHER_PORTS_RATE, now):
             # By its port it is no part of the flood. It may be a slow scan, so the flood must not push its contexts out.
@@ -106,17 +111,14 @@ cdef class IpWindows:
         else:
             self.admit(flow, now)
 
-    cdef bint _is_overflow(self, const Endpoints* ends, Target* target, int64_t now) noexcept nogil:
+    cdef bint _is_overflow(self, const Lookup* source, uint64_t digest, Target* target, int64_t now) noexcept nogil:
         # Past the target's allowance or that of all targets, an unknown source must come twice, as spoofed ones do not.
-        cdef Key source = scope_key(ends, Scope.SOURCE)
-        cdef uint64_t digest = public_hash(&source)
-        cdef uint16_t* mark = &self.turned_away[digest % TURNED_AWAY_SLOTS]
-        prefetch(mark, 1)
-        if find(&self.scopes[<int>Scope.SOURCE].table, &source) != NO_SLOT:
+        if end_lookup(&self.scopes[<int>Scope.SOURCE].table, source) != NO_SLOT:
             return False
         if spend(&target.newcomers_spent_until, self.newcomer_rate, now):
             if spend(&self.all_newcomers_spent_until, self.all_newcomers_rate, now):
                 return False
+        cdef uint16_t* mark = &self.turned_away[digest % TURNED_AWAY_SLOTS]
         cdef uint16_t fingerprint = digest >> 48 | 1
         if mark[0] == fingerprint:
             return False
