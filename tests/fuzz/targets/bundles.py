@@ -22,9 +22,8 @@ from roadwatch.models.bundle import DEFAULT_BUNDLE, MANIFEST, parse_bundle
 from roadwatch.models.graph_check import check_graph
 from support.traffic import CLIENT, SERVER, as_array, tcp
 
-SOURCES = [
-    f"models/{name}.py" for name in ("bundle", "baseline_limits", "manifest", "session", "graph_check", "treeshap")
-]
+SOURCES = [f"models/{name}.py" for name in ("bundle", "baseline_limits", "manifest", "session", "graph_check")]
+SOURCES += ["models/treeshap.pyx"]
 ZIP_BYTES, MANIFEST_BYTES, MANIFEST_VALUES, TABLE_BYTES, GRAPH_BYTES = PLACES = range(5)
 ODD_VALUES = [
     *(None, True, 0, 1, -1, 0.5, 1e-320, 1e39, 1e308, 1 << 31, 1 << 64, 10**400, float("nan"), float("inf")),
