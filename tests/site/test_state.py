@@ -10,7 +10,7 @@ from scapy.layers.l2 import ARP, Ether
 from scapy.utils import wrpcap
 
 from roadwatch.cli import main
-from roadwatch.site.folder import MAX_SET_ASIDE, SiteFolder
+from roadwatch.site.folder import MAX_SET_ASIDE, SAVE_SECONDS, SiteFolder
 from roadwatch.site.state import parse_state, state_bytes
 from support.cabinet import BROKER, CONTROLLER, LAPTOP, LEARNT, UNIT, connections, learnt, started
 from support.captures import START
@@ -125,3 +125,15 @@ def test_bad_folders_are_refused_and_left_alone(folder, laptop, caplog):
     folder.file.write_text("damaged")
     assert main(["site", str(folder.path)]) == 2
     assert folder.file.read_text() == "damaged"
+
+
+def test_a_replay_saves_by_its_running_time(tmp_path, monkeypatch):
+    monkeypatch.setattr("roadwatch.site.folder.monotonic", lambda: times[-1])
+    times, folder = [0], SiteFolder(tmp_path)
+    with folder.replaying(started({}).site) as save_if_due:
+        for now, is_due in [(SAVE_SECONDS - 1, False), (SAVE_SECONDS, True), (2 * SAVE_SECONDS - 1, False)]:
+            times.append(now)
+            save_if_due()
+            assert bool(folder.read()) == is_due
+            folder.forget()
+    assert folder.read()

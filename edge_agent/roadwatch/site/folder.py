@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from roadwatch.base.atomic import make_folder, sync_folder, write_durably
@@ -16,7 +17,7 @@ from roadwatch.site.state import MAX_BYTES, SiteState, parse_state, state_bytes
 if TYPE_CHECKING:  # so that `site` does without onnxruntime
     from roadwatch.site.learning import Learning
 
-SAVE_SECONDS = 3600  # of a replay's packet time
+SAVE_SECONDS = 30  # of a replay's running time, which is the most that an interruption loses
 MAX_SET_ASIDE = 8  # files; on a failing disk, the last of them is replaced
 
 log = logging.getLogger(__name__)
@@ -46,17 +47,16 @@ class SiteFolder:
     @contextmanager
     def replaying(self, site: "Learning") -> Iterator[Callable[[], None]]:
         """Starts from what is kept here. Yields a function to call after each batch, which saves it now and then."""
-        saved_at = 0
+        saved_at = monotonic()
 
         def save_if_due() -> None:
             nonlocal saved_at
-            if (age := site.progress()["learnt_seconds"]) - saved_at >= SAVE_SECONDS:
-                saved_at = age
+            if monotonic() - saved_at >= SAVE_SECONDS:
                 self.save(site.saved())
+                saved_at = monotonic()
 
         with self.held():
             self.load(partial(site.start, bridges_gaps=True))
-            saved_at = site.progress()["learnt_seconds"]
             yield save_if_due
             self.save(site.saved())
 
