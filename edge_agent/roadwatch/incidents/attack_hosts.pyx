@@ -47,7 +47,7 @@ cdef class RecentAttackHosts:
 
     cdef object coming
     cdef dict until  # soonest first
-    cdef int64_t latest
+    cdef readonly int64_t latest  # after which no row is touched
     cdef bint has_begun
 
     def __cinit__(self):

@@ -15,23 +15,20 @@ from roadwatch.incidents.classes import ANOMALY
 from roadwatch.incidents.source import Batch, EvidenceSource, Report
 from roadwatch.incidents.tracking.candidates import OpeningRule
 from roadwatch.incidents.tracking.incident import MINUTE, Incident
-from roadwatch.meter.batch import Rows, Subject
+from roadwatch.meter.batch import Subject
 from roadwatch.meter.settings import NATIVE
 from roadwatch.models.row_kinds import is_comparable
 from roadwatch.models.scoring import Evidence
-from roadwatch.models.session import columns_of
 from roadwatch.site.baseline import Baseline, baseline_of, score_of
 from roadwatch.site.ranges.budget import DepartureBudget
 from roadwatch.site.ranges.learner import RangeLearner
 from roadwatch.site.ranges.method import OUT_OF, SUSTAINED
+from roadwatch.site.ranges.outages import is_live_traffic
 
 OPENING = OpeningRule(
     lambda candidate: (candidate.minutes % (1 << OUT_OF)).bit_count() / SUSTAINED,
     forget_after=(OUT_OF - SUSTAINED + 2) * MINUTE,
 )
-OUTCOME = columns_of([f"flow_{one}" for one in ("refused", "handshake", "completed", "dns", "answered")])
-REFUSALS = columns_of(["flow_packets_back", "flow_duration", "flow_packet_rate_back"])
-REFUSAL_SECONDS = 60  # a flow that has been refused less often than this, over its life, has got over its outage
 
 
 class AnomalySource(EvidenceSource):
@@ -60,8 +57,9 @@ class AnomalySource(EvidenceSource):
             self._judge(batch, usable, 0, baseline.excess(batch.rows.values), baseline)
         if self.learner:
             self.learner.follow_rules(rules)
-            usable &= _is_live_traffic(batch.rows)
-            for start, excess, limits in self.learner.learn(batch.rows, usable & _unsuspected(batch), attack_begins):
+            usable &= is_live_traffic(batch.rows.subjects, batch.rows.values)
+            learnable = usable & _unsuspected(batch) if batch.suspected else usable
+            for start, excess, limits in self.learner.learn(batch.rows, learnable, attack_begins):
                 if not baseline:
                     self._judge(batch, usable, start, excess, Baseline(batch.bundle, limits))
 
@@ -89,7 +87,7 @@ class AnomalySource(EvidenceSource):
     ) -> None:
         """`excess` is of the rows from `start` on."""
         rows, stretch = batch.rows, slice(start, start + len(excess))
-        places = np.flatnonzero((excess > baseline.least_excess) & usable[stretch])
+        places = ((excess > baseline.least_excess) & usable[stretch]).nonzero()[0]
         if not len(places) or not len(places := self._budget.admit(rows.subjects[stretch], places, excess)):
             return
         departures = baseline.departures(rows.values[stretch][places])
@@ -105,24 +103,9 @@ class AnomalySource(EvidenceSource):
                 self.tracker.add(Evidence(subject, ANOMALY, score, score, values, bundle, counts=counts))
 
 
-def _is_live_traffic(rows: Rows) -> NDArray[np.bool_]:
-    """Learnt ranges leave out what an outage makes, since a unit's first days may have had none.
-
-    That is flows which are refused or never connect, look-ups with no answer, and the last row of a flow that has timed
-    out, which would make three minutes of retries look like five.
-    """
-    was_refused, has_handshake, is_completed, is_dns, is_answered = (rows.values[:, OUTCOME] > 0).T
-    packets_back, duration, rate_back = rows.values[:, REFUSALS].T
-    # A stream that is days old has few refusals for its age. If it was never answered, all that comes back is one.
-    is_refused = was_refused & ((packets_back * REFUSAL_SECONDS > duration) | (~is_answered & (rate_back > 0)))
-    has_failed = is_refused | (has_handshake & ~is_completed) | (is_dns & ~is_answered)
-    is_live: NDArray[np.bool_] = ~has_failed & (rows.subjects["time"] - rows.subjects["last"] <= MINUTE)
-    return is_live
-
-
 def _unsuspected(batch: Batch) -> NDArray[np.bool_]:
     """The rows that the models took for no attack, whether or not it was declared or has opened an incident."""
-    unsuspected = np.ones(len(batch.rows.subjects), bool)
-    if batch.suspected:
-        unsuspected &= ~np.isin(batch.rows.subjects["time"], [subject.time for subject in batch.suspected], kind="sort")
+    times = batch.rows.subjects["time"]
+    suspected = np.array(sorted(subject.time for subject in batch.suspected))
+    unsuspected: NDArray[np.bool_] = suspected.take(suspected.searchsorted(times), mode="clip") != times
     return unsuspected

@@ -30,7 +30,8 @@ class Churn:
             del self.hours[next(one for one in self.hours if one < LINK)]
 
     def is_open(self, part: int, age: int) -> bool:
-        return sum(weight for hour, weight in self.hours.get(part, {}).items() if age // HOUR - hour < MEMORY) >= OPEN
+        hours, forgotten = self.hours.get(part), age // HOUR - MEMORY
+        return hours is not None and sum(weight for hour, weight in hours.items() if hour > forgotten) >= OPEN
 
     def forget_stale(self, age: int) -> None:
         self.hours = {part: hours for part, hours in self.hours.items() if age // HOUR - max(hours) < MEMORY}

@@ -43,4 +43,6 @@ class Context:
     def _touches(self, since: int, src: Address, dst: Address, kind: int, mac: int) -> bool:
         self.attacked.advance(self.clock.now)
         time = max(0, self.clock.time_at(since))
+        if time > self.attacked.latest:
+            return False
         return self.attacked.touches(NO_ROW._replace(time=time, src=src, dst=dst, kind=kind, mac=mac))

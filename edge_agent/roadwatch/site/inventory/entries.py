@@ -1,6 +1,6 @@
 """The life of an entry of the inventory, be it a device, a server or a connection, and a bounded list of them."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Generic, TypeVar
@@ -130,9 +130,11 @@ class Entries(Generic[K, E]):
             self._crowded_until = age + PROBATION
         if len(self.unknown) < MAX_UNKNOWN:
             return
-        brief = [key for key, entry in self.unknown.items() if entry.is_brief]
-        key = brief[0] if brief else next(iter(self.unknown))
+        key = self._first_brief(self.unknown, next(iter(self.unknown)))
         entry = self.unknown[key]
         # A large site has more to learn than there is room for. Each must stay long enough to be heard again.
         is_waiting = entry.state is State.ARRIVING and age - entry.first < SECOND_HEARING
-        self.remove(brief[-1] if brief and is_waiting else key)
+        self.remove(self._first_brief(reversed(self.unknown), key) if is_waiting else key)
+
+    def _first_brief(self, keys: Iterable[K], otherwise: K) -> K:
+        return next((key for key in keys if self.unknown[key].is_brief), otherwise)

@@ -42,12 +42,15 @@ class Servers:
         """A rival is never taken in by itself. A successor is, once the former servers have been gone for days."""
         context, age = self._context, self._context.clock.age
         for server, entry in self.entries.past_probation(age):
-            former = [self.entries.all[mac, server[1]] for mac in self._rightful(server[1])]
-            is_successor = not entry.is_hostile and all(age - one.last > LASTING_DAYS * DAY for one in former)
-            is_dismissed = context.findings.is_dismissed(ROGUE_SERVER, NO_ROW._replace(mac=server[0]))
-            if entry.state is State.ARRIVING or (entry.has_lasted and (is_successor or is_dismissed)):
+            if entry.state is State.ARRIVING or (entry.has_lasted and self._may_stay(server, entry)):
                 self.entries.take_in(server)
                 context.findings.take_in(ROGUE_SERVER, server)
+
+    def _may_stay(self, server: Server, entry: Entry) -> bool:
+        context, age = self._context, self._context.clock.age
+        former = [self.entries.all[mac, server[1]] for mac in self._rightful(server[1])]
+        is_successor = not entry.is_hostile and all(age - one.last > LASTING_DAYS * DAY for one in former)
+        return is_successor or context.findings.is_dismissed(ROGUE_SERVER, NO_ROW._replace(mac=server[0]))
 
     def _rightful(self, role: int) -> list[int]:
         return [mac for (mac, its), entry in self.entries.all.items() if its == role and entry.state is State.KNOWN]

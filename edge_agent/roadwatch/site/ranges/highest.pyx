@@ -175,7 +175,8 @@ cdef inline float excess_of(const float* row, const float* highs, const float* s
     if not beyond:
         return 0
     for column in range(count):
-        factors[column] = (row[column] + slack[column]) / (highs[column] + slack[column])
+        # Where there is no limit, a factor under 1 would be a denormal number, and those are very slow.
+        factors[column] = (max(highs[column], row[column]) + slack[column]) / (highs[column] + slack[column])
     for column in range(count):
         if factors[column] > third:
             first, factor = max(first, factors[column]), min(first, factors[column])

@@ -85,9 +85,7 @@ class Connections:
         context, age = self._context, self._context.clock.age
         taken = 0
         for route, connection in self.entries.past_probation(age):
-            is_dismissed = context.findings.is_dismissed(NEW_CONNECTION, self._row(route, connection))
-            may_stay = connection.has_lasted and (is_dismissed or not connection.is_hostile)
-            if connection.state is State.ARRIVING or may_stay:
+            if connection.state is State.ARRIVING or (connection.has_lasted and self._may_stay(route, connection)):
                 self.entries.take_in(route)
                 context.findings.take_in(NEW_CONNECTION, route)
                 self._open_sets_of(route)
@@ -105,6 +103,10 @@ class Connections:
         return self._may_be_maintenance(
             Route(owners.get(row.src, row.src), owners.get(row.dst, row.dst), row.proto, row.dst_port)
         )
+
+    def _may_stay(self, route: Route, connection: Connection) -> bool:
+        findings = self._context.findings
+        return not connection.is_hostile or findings.is_dismissed(NEW_CONNECTION, self._row(route, connection))
 
     def _may_be_maintenance(self, route: Route) -> bool:
         """A new TCP service of a device, used by a host that already logs in to it, as for a firmware update."""

@@ -12,9 +12,12 @@ from roadwatch.decode.batch cimport first_packet
 from roadwatch.decode.packet cimport ICMP, ICMPV6, KIND_ARP, KIND_IP, TCP, Address, Packet
 from roadwatch.meter.clock cimport SECOND, Clock, Rate, clock_read, spend
 from roadwatch.meter.flows.identify cimport is_unspecified
-from roadwatch.meter.table cimport NO_SLOT, Arena, Key, Table, find, insert, remove, requeue, same_address
+from roadwatch.meter.table cimport (
+    NO_SLOT, Arena, Key, Lookup, Table, begin_lookup, end_lookup, find, insert, prefetch_line, remove, requeue,
+    same_address,
+)
 from roadwatch.site.inventory.listening.presence cimport (
-    CLIENT, EITHER, FORWARDS, MINUTE, NEITHER, SERVER, Conversation, Sender, acts_of, likely_side, side_of, take_part,
+    EITHER, FORWARDS, MINUTE, NEITHER, SERVER, Conversation, Sender, acts_of, likely_side, side_of, take_part,
 )
 
 from roadwatch.site.inventory.listening.notices import TUNNELLED, ConversationNotice, DeviceNotice
@@ -36,6 +39,12 @@ cdef enum:
     NOTICE_COST = SECOND // 4
     NOTICE_BURST = 512
     LINK_SILENCE = 20 * SECOND
+    GROUP = 32  # packets whose conversations are fetched together, since the meter has pushed them out of the cache
+
+cdef struct Sought:  # a packet's conversation
+    int shown  # its side, as far as the packet shows that
+    int side  # the one that is tried first
+    Lookup lookup
 
 cdef uint8_t AS_TUNNEL = TUNNELLED
 
@@ -46,6 +55,20 @@ cdef inline Key sender_key(uint64_t mac) noexcept nogil:
 
 cdef inline Key conversation_key(Address client, Address server, uint8_t proto, uint16_t port) noexcept nogil:
     return Key(client, server, <uint64_t>proto << 16 | port)
+
+
+cdef inline Key key_from(const Packet* packet, int side) noexcept nogil:
+    cdef bint has_ports = packet.proto != ICMP and packet.proto != ICMPV6
+    cdef const Address* client = &packet.dst if side == SERVER else &packet.src
+    cdef const Address* server = &packet.src if side == SERVER else &packet.dst
+    cdef uint16_t port = packet.src_port if side == SERVER else packet.dst_port
+    return conversation_key(client[0], server[0], packet.proto, port * has_ports)
+
+
+cdef inline void seek(const Table* table, const Packet* packet, int shown, Sought* sought) noexcept nogil:
+    sought.shown, sought.side = shown, packet.src_port < packet.dst_port if shown == EITHER else shown
+    sought.lookup.key = key_from(packet, sought.side)
+    begin_lookup(table, &sought.lookup)
 
 
 cdef inline int32_t admit(Table* table, const Key* key) noexcept nogil:
@@ -88,24 +111,11 @@ cdef class Listener:
     def feed(self, packets, Clock clock):
         """`clock` is the meter's, before it was given these packets."""
         cdef const Packet* first = first_packet(packets)
-        cdef const Packet* packet
-        cdef Py_ssize_t index
-        cdef int64_t now
-        cdef int side
+        cdef Py_ssize_t start = 0, count = len(packets)
         self.clock = clock
-        for index in range(len(packets)):
-            packet = first + index
-            now = self._read_clock(packet.time)
-            if packet.kind != KIND_IP and packet.kind != KIND_ARP:
-                continue
-            if packet.tenant:
-                self._follow_tunnel(packet, now)
-                continue
-            side = side_of(packet)
-            if packet.src_mac:
-                self._follow_both(packet, side, now)
-            elif side != NEITHER:
-                self._follow_conversation(packet, side, 0, now)
+        while start < count:
+            self._follow_group(first + start, min(GROUP, count - start))
+            start += GROUP
 
     def advance(self, int64_t stamp, Clock clock):
         self.clock = clock
@@ -132,6 +142,31 @@ cdef class Listener:
         self.senders[slot].longest_gap = self.senders[slot].longest_lapse = 0
         return gaps
 
+    cdef inline int _follow_group(self, const Packet* packets, int count) except -1:
+        cdef Sought sought[GROUP]
+        cdef const Packet* packet
+        cdef int32_t slot
+        cdef int64_t now
+        cdef int index
+        for index in range(count):
+            seek(&self.conversation_table, &packets[index], side_of(&packets[index]), &sought[index])
+        for index in range(count):
+            slot = max(self.conversation_table.buckets[sought[index].lookup.bucket], 0)
+            prefetch_line(&self.conversation_table.nodes[slot])
+            prefetch_line(&self.conversations[slot])
+        for index in range(count):
+            packet = &packets[index]
+            now = self._read_clock(packet.time)
+            if packet.kind != KIND_IP and packet.kind != KIND_ARP:
+                continue
+            if packet.tenant:
+                self._follow_tunnel(packet, now)
+            elif packet.src_mac:
+                self._follow_both(packet, &sought[index], now)
+            elif sought[index].shown != NEITHER:
+                self._follow_conversation(packet, &sought[index], 0, now)
+        return 0
+
     cdef inline int64_t _read_clock(self, int64_t stamp) except -1:
         cdef int64_t offset = self.clock.offset
         cdef int64_t now = clock_read(&self.clock, stamp)
@@ -145,13 +180,14 @@ cdef class Listener:
         self.put_off += 1
         return False
 
-    cdef inline int _follow_both(self, const Packet* packet, int side, int64_t now) except -1:
+    cdef inline int _follow_both(self, const Packet* packet, const Sought* sought, int64_t now) except -1:
         if now - self.link_heard > LINK_SILENCE:
             self.link_resumed, self.link_silence = now, now - self.link_heard
         self.link_heard = now
         cdef Sender* sender = self._follow_sender(packet, now)
         cdef uint64_t own_mac = 0 if sender.acts & FORWARDS else packet.src_mac
-        if side != NEITHER and self._follow_conversation(packet, side, own_mac, now) == SERVER and packet.proto == TCP:
+        cdef int side = NEITHER if sought.shown == NEITHER else self._follow_conversation(packet, sought, own_mac, now)
+        if side == SERVER and packet.proto == TCP:
             return 0  # its answers stop whenever its clients or its service do
         cdef int64_t gap = now - sender.spoke if sender.spoke else 0
         sender.longest_gap = max(sender.longest_gap, gap)
@@ -197,23 +233,26 @@ cdef class Listener:
         memset(&outer, 0, sizeof(Packet))
         outer.src, outer.dst, outer.payload = inner.tunnel.src, inner.tunnel.dst, 1
         outer.proto, outer.src_port, outer.dst_port = AS_TUNNEL, inner.tunnel.kind, inner.tunnel.kind
-        return self._follow_conversation(&outer, EITHER, 0, now)
+        cdef Sought sought
+        seek(&self.conversation_table, &outer, EITHER, &sought)
+        return self._follow_conversation(&outer, &sought, 0, now)
 
-    cdef inline int _follow_conversation(self, const Packet* packet, int shown, uint64_t mac, int64_t now) except -1:
+    cdef inline int _follow_conversation(
+        self, const Packet* packet, const Sought* sought, uint64_t mac, int64_t now
+    ) except -1:
         """Returns the packet's side."""
-        cdef Key keys[2]
-        cdef bint has_ports = packet.proto != ICMP and packet.proto != ICMPV6
-        keys[<int>CLIENT] = conversation_key(packet.src, packet.dst, packet.proto, packet.dst_port * has_ports)
-        keys[<int>SERVER] = conversation_key(packet.dst, packet.src, packet.proto, packet.src_port * has_ports)
-        cdef int side = packet.src_port < packet.dst_port if shown == EITHER else shown
-        cdef int32_t slot = find(&self.conversation_table, &keys[side])
+        cdef int shown = sought.shown, side = sought.side
+        cdef int32_t slot = end_lookup(&self.conversation_table, &sought.lookup)
+        cdef Key key
         if slot == NO_SLOT and shown == EITHER:
             side = not side
-            slot = find(&self.conversation_table, &keys[side])
+            key = key_from(packet, side)
+            slot = find(&self.conversation_table, &key)
         cdef Conversation* conversation
         if slot == NO_SLOT:
             side = likely_side(packet) if shown == EITHER else shown
-            slot = admit(&self.conversation_table, &keys[side])
+            key = key_from(packet, side)
+            slot = admit(&self.conversation_table, &key)
             conversation = <Conversation*>memset(&self.conversations[slot], 0, sizeof(Conversation))
             conversation.due, conversation.is_guessed = now + MINUTE, shown == EITHER
         conversation = &self.conversations[slot]
