@@ -7,7 +7,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 ROOTS = {"roadwatch": "edge_agent", "roadwatch_export": "export", "roadwatch_train": "train", "roadwatch_hub": "hub"}
-# Without fused multiply-add, x86-64 and aarch64 compute the same features to the last bit.
+# Without fused multiply-add, x86-64 and aarch64 compute the same features to the last bit. Without traps,
+# a division may be done before its divisor is tested, and so needs no branch.
 COMPILE_FLAGS = ["-O3", "-g0", "-Wno-unused-function", "-ffp-contract=off", "-fno-trapping-math"]
 DIRECTIVES = {"language_level": 3, "cdivision": True, "wraparound": False, "auto_pickle": False}
 # The fuzzers' flags. Their build also maps C back to Cython's lines, for stack traces and coverage.

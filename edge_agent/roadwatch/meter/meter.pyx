@@ -21,7 +21,7 @@ from roadwatch.meter.intake.delay_line cimport first_due
 from roadwatch.meter.intake.early_replies cimport may_hold
 from roadwatch.meter.rows cimport next_subject
 from roadwatch.meter.table cimport NO_SLOT, insert_looked_up, prefetch, prefetch_removal, remove
-from roadwatch.meter.windows.ip cimport Context, Target, as_target
+from roadwatch.meter.windows.ip_contexts cimport Context, Target, as_target
 
 
 cdef enum:

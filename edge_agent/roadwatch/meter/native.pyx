@@ -30,7 +30,8 @@ from roadwatch.meter.table cimport NO_SLOT, QUEUES, Key, Ref, end_lookup, find, 
 from roadwatch.meter.windows.arp cimport ARP_SCOPES, ArpWindows
 from roadwatch.meter.windows.contexts cimport Coverage
 from roadwatch.meter.windows.heard cimport HeardHost, find_heard, note_heard
-from roadwatch.meter.windows.ip cimport IpWindows, as_pair
+from roadwatch.meter.windows.ip cimport IpWindows
+from roadwatch.meter.windows.ip_contexts cimport as_pair
 
 from roadwatch.meter.counts import counts_dtype
 from roadwatch.meter.flows import scopes as names

@@ -16,7 +16,7 @@ from roadwatch.meter.features import Operation
 
 
 cdef enum:
-    BATCH = 256
+    BATCH = 512
 
 
 assert SUBJECT.itemsize == sizeof(Subject)

@@ -21,9 +21,9 @@ from roadwatch.capture.links import READABLE_LINKS, describe_unreadable
 from roadwatch.errors import InputError
 
 STDIN = "-"
-# A batch and its decoded packets should fit in the processor's cache together.
-BATCH_BYTES = 256 << 10
-BATCH_FRAMES = 4096
+# Each batch has a fixed cost in the models, whose code the meter has pushed out of the cache. Larger ones gain no more.
+BATCH_BYTES = 512 << 10
+BATCH_FRAMES = 8192
 CHECK_BYTES = 4096
 
 log = logging.getLogger("roadwatch")

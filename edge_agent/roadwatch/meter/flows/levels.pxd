@@ -4,7 +4,9 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t
 
 from roadwatch.decode.packet cimport KIND_ARP, SYN, TCP, UDP
 from roadwatch.meter.clock cimport SECOND
-from roadwatch.meter.flows.flow cimport AS_ROUTER, BACK, HIGH_PREFERENCE, NO_LIFETIME, OUT, OVERRIDES, Flow, Side, has, new_packets
+from roadwatch.meter.flows.flow cimport (
+    AS_ROUTER, BACK, HIGH_PREFERENCE, NO_LIFETIME, OUT, OVERRIDES, Flow, Side, has, new_packets,
+)
 from roadwatch.meter.flows.identify cimport is_icmp, is_unspecified
 from roadwatch.meter.flows.ports cimport DNS_OVER_TLS, ServiceClass, is_dhcp, is_udp_login, service_class
 from roadwatch.meter.flows.scopes cimport Counter

@@ -7,33 +7,30 @@ requests were never seen have contexts of their own, so that a victim's answers 
 cimport cython
 from libc.stdint cimport int32_t
 
-from roadwatch.decode.packet cimport TCP, UDP
+from roadwatch.decode.packet cimport TCP, UDP, Address
 from roadwatch.meter.clock cimport SECOND, spend
 from roadwatch.meter.flows.flow cimport BACK, OUT, Side, has, uncounted_packets
 from roadwatch.meter.flows.scopes cimport Counter, Scope, protocol_group, scope_key
-from roadwatch.meter.table cimport NO_SLOT, Key, Lookup, Table, begin_lookup, end_lookup, find, prefetch, public_hash, requeue
-from roadwatch.meter.windows.contexts cimport (
-    SEEN_AGAIN, clear_levels, context_at, create_contexts, lay_out, obtain, prefetch_context, read_context,
-)
+from roadwatch.meter.table cimport NO_SLOT, Key, Table, begin_lookup, end_lookup, find, prefetch, public_hash, requeue
+from roadwatch.meter.windows.contexts cimport SEEN_AGAIN, clear_levels, context_at, create_contexts, lay_out, read_context
 from roadwatch.meter.windows.heard cimport HEARD_SLOTS, find_heard, note_heard
-from roadwatch.meter.windows.places cimport add_in, add_in_at, list_places
-from roadwatch.meter.windows.tally cimport (
-    BURST, LONG, RECENT, SPANS, Layout, cell_number, lowest_bit, tally_add, tally_add_at, tally_distinct, tally_level,
-    tally_roll,
+from roadwatch.meter.windows.ip_contexts cimport (
+    Pair, Service, as_pair, as_service, as_source, as_target, context_of, has_context, obtain_contexts,
 )
+from roadwatch.meter.windows.places cimport add_in, list_places
+from roadwatch.meter.windows.tally cimport (
+    BURST, LONG, RECENT, SPANS, Layout, Tally, cell_number, tally_add, tally_distinct, tally_level, tally_roll,
+)
+from roadwatch.meter.windows.traits cimport count_traits, resembles_last_session
 
 from roadwatch.meter.flows import scopes as names
 
-
-cdef extern from *:
-    ctypedef void inlined_void "__attribute__((always_inline)) void"  # so that its loops over scopes are unrolled
 
 cdef enum:
     TURNED_AWAY_SLOTS = 1 << 18
     FLOODED_TARGETS = 5  # that can use their whole allowance of newcomers at once
     FLOODED = 5  # flows for each completed handshake
     PERIOD_ERROR = 20  # two gaps are the same if they differ by less than this part
-    ALIKE_BYTES = 48  # room for another name and password, or a cipher block or two
 
 cdef Rate OTHER_PORTS_RATE = Rate(SECOND // 4, SECOND)
 cdef dict OWN_BYTES = {
@@ -82,7 +79,7 @@ cdef class IpWindows:
     cdef void open(self, Flow* flow, int64_t now) noexcept nogil:
         """Count a flow that has just started, or has just turned round."""
         cdef int scope
-        cdef Lookup source
+        cdef Lookup source  # for `_is_overflow`, fetched while the target's contexts are found
         source.key = scope_key(&flow.ends, Scope.SOURCE)
         cdef uint64_t digest = public_hash(&source.key)
         prefetch(&self.turned_away[digest % TURNED_AWAY_SLOTS], 1)
@@ -308,52 +305,6 @@ cdef str pair_level(str level):
     return level if level.endswith(".held") else level.replace("target.", "pair.").replace(".hosts", ".flows")
 
 
-cdef inline inlined_void obtain_contexts(
-    Contexts* scopes, Flow* flow, size_t first_scope, size_t end_scope, int64_t now
-) noexcept nogil:
-    """In three rounds, so that the scopes wait for memory together and not in turn."""
-    cdef Lookup lookups[<int>SCOPES]
-    cdef size_t scope
-    for scope in range(first_scope, end_scope):
-        lookups[scope].key = scope_key(&flow.ends, scope)
-        begin_lookup(&scopes[scope].table, &lookups[scope])
-    for scope in range(first_scope, end_scope):
-        prefetch_context(&scopes[scope], scopes[scope].table.buckets[lookups[scope].bucket])
-    for scope in range(first_scope, end_scope):
-        join_context(flow, scope, &scopes[scope], obtain(&scopes[scope], &lookups[scope], now), now)
-
-
-cdef inline void join_context(Flow* flow, size_t scope, Contexts* contexts, int32_t slot, int64_t now) noexcept nogil:
-    cdef Context* context = <Context*>context_at(contexts, slot, now)
-    context.slot, context.generation = slot, contexts.table.nodes[slot].generation
-    if flow.held:
-        context.held += 1
-    flow.tallies[scope], flow.generations[scope] = &context.tally, context.generation
-
-
-cdef inline bint has_context(const Flow* flow, size_t scope) noexcept nogil:
-    return context_of(flow, scope).generation == flow.generations[scope]
-
-
-cdef inline void count_traits(Flow* flow, const Places* places, uint32_t traits) noexcept nogil:
-    """At the flow's start. Its contexts were rolled when it got them, which is far enough."""
-    cdef uint32_t left = traits
-    cdef Context* context
-    cdef size_t scope
-    while left:
-        add_in_at(places, flow.tallies, lowest_bit(left), flow.start)
-        left &= left - 1
-    if traits >> Counter.FLOWS & 1:
-        for scope in range(places.first_scope, places.end_scope):
-            context = context_of(flow, scope)
-            context.activity += context.activity < 255
-            count_change(&context.tally, Counter.RESTYLED, &context.style, flow.style, flow.start)
-    if traits >> Counter.TALKED & 1:
-        for scope in range(places.first_scope, places.end_scope):
-            context = context_of(flow, scope)
-            count_change(&context.tally, Counter.RESIZED, &context.first_message, flow.first_message, flow.start)
-
-
 cdef inline void count_networks(Flow* flow, int64_t pair_at, int64_t now) noexcept nogil:
     cdef Tally* net_pair = flow.tallies[<int>Scope.NET_PAIR]
     cdef Service* net_service = as_service(context_of(flow, Scope.NET_SERVICE))
@@ -362,24 +313,6 @@ cdef inline void count_networks(Flow* flow, int64_t pair_at, int64_t now) noexce
     net_service.opened_at = now
 
 
-cdef inline bint resembles_last_session(Flow* flow, size_t scope) noexcept nogil:
-    cdef Service* service = as_service(context_of(flow, scope))
-    cdef bint alike = service.brief_bytes[OUT] + service.brief_bytes[BACK] > 0
-    cdef int side
-    for side in range(2):
-        alike &= -ALIKE_BYTES <= <int64_t>flow.sides[side].bytes - service.brief_bytes[side] <= ALIKE_BYTES
-        service.brief_bytes[side] = flow.sides[side].bytes
-    return alike
-
-
 cdef inline void count_heard(Context* source, Pair* pair, int group, int64_t now) noexcept nogil:
     tally_distinct(&source.tally, Counter.HEARD_HOSTS, pair.heard_at[group])
     pair.heard_at[group] = now
-
-
-cdef inline void count_change(Tally* tally, size_t counter, uint32_t* latest, uint32_t value, int64_t then) noexcept nogil:
-    # 0 stands for "none".
-    if tally.layout.kept_spans[counter] and value and value != latest[0]:
-        if latest[0]:
-            tally_add_at(tally, counter, then)
-        latest[0] = value
