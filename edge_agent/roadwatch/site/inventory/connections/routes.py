@@ -1,6 +1,6 @@
 """A connection is one client's use of one service of one server. This is its entry, and the sets that are open."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -51,6 +51,15 @@ def sets_of(route: Route) -> Iterator[tuple[Route, int]]:
         yield Route(client, server, proto, ANY), 4
     if is_outside(server) and proto != ANY:
         yield Route(client, None, ANY, ANY), MANY
+
+
+def members_of(of: Route, routes: Iterable[Route]) -> list[Route]:
+    # One comparison of an end rules most routes out, at a fraction of the cost of a call.
+    if of.client is not None:
+        routes = [one for one in routes if one.client == of.client]
+    elif of.server is not None:
+        routes = [one for one in routes if one.server == of.server]
+    return [one for one in routes if is_member(one, of)]
 
 
 def is_member(route: Route, of: Route) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from roadwatch.decode.packet import ICMP, ICMPV6
 from roadwatch.site.inventory.clock import HOUR, MINUTE
-from roadwatch.site.inventory.connections.routes import Connection, End, Route, is_member, is_outside, sets_of
+from roadwatch.site.inventory.connections.routes import Connection, End, Route, is_outside, members_of, sets_of
 from roadwatch.site.inventory.context import Context
 from roadwatch.site.inventory.entries import State
 
@@ -14,8 +14,9 @@ Connections = Mapping[Route, Connection]
 
 def predecessor_of(route: Route, new: Connection, connections: Connections, context: Context) -> Route | None:
     """The client's connection to another outside server, which was as busy and stopped when this one began."""
-    for other, old in connections.items() if is_outside(route.server) else ():
-        is_alike = old.state is not State.NEW and other != route and is_member(other, route._replace(server=None))
+    for other in members_of(route._replace(server=None), connections) if is_outside(route.server) else ():
+        old = connections[other]
+        is_alike = old.state is not State.NEW and other != route
         if is_alike and (old.is_busy or not new.is_busy) and _has_given_way(other, old, new, context):
             return other
     return None
@@ -38,7 +39,7 @@ def _former_clients(route: Route, connections: Connections) -> list[End]:
     if not is_outside(route.client):
         return []
     alike = [route[1:], *(one[1:] for one, _ in sets_of(route) if one.client is not None)]
-    known = (one for one, old in connections.items() if old.state is State.KNOWN and one[1:] in alike)
+    known = (one for one, old in connections.items() if one[1:] in alike and old.state is State.KNOWN)
     return [one.client for one in known if one.client not in (None, route.client) and is_outside(one.client)]
 
 
