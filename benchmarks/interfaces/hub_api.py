@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-import psutil
 
 from benchmarks.interfaces.inputs import NUMBER
 from support.hub_servers import HubServer
@@ -25,20 +24,19 @@ def print_times(data: Path, inputs: Path) -> None:
     if not data.exists():
         command = [sys.executable, "-m", "roadwatch", "hub", "import", inputs / "eve.json", "--data", data]
         subprocess.run(command, check=True, capture_output=True)
-    print("\n" + ROW.format("The hub's CPU time for one request", "first ms", "then ms", "status", "KiB"))
+    print("\n" + ROW.format("The time for the hub to answer", "first ms", "then ms", "status", "KiB"))
     with HubServer(data) as server, server.client() as client:
-        process = psutil.Process(server.process.pid)
         for name, request in [*_gets(client), *_scorings(client, inputs)]:
-            (first, _), *later = (_timed(client, request, process) for _ in range(ROUNDS))
-            cpu, answer = min(later, key=lambda one: one[0])
-            figures = f"{first * 1e3:,.0f}", f"{cpu * 1e3:,.0f}", answer.status_code, f"{len(answer.content) >> 10:,}"
+            (first, _), *later = (_timed(client, request) for _ in range(ROUNDS))
+            least, answer = min(later, key=lambda one: one[0])
+            figures = f"{first * 1e3:,.0f}", f"{least * 1e3:,.0f}", answer.status_code, f"{len(answer.content) >> 10:,}"
             print(ROW.format(name, *figures), flush=True)
 
 
-def _timed(client: httpx.Client, request: httpx.Request, hub: psutil.Process) -> tuple[float, httpx.Response]:
-    before = sum(hub.cpu_times()[:2])
+def _timed(client: httpx.Client, request: httpx.Request) -> tuple[float, httpx.Response]:
+    before = time.perf_counter()
     answer = client.send(request)
-    return sum(hub.cpu_times()[:2]) - before, answer
+    return time.perf_counter() - before, answer
 
 
 def _gets(client: httpx.Client) -> Iterator[tuple[str, httpx.Request]]:
@@ -60,7 +58,4 @@ def _scorings(client: httpx.Client, inputs: Path) -> Iterator[tuple[str, httpx.R
 def _rows(table: Path, count: int) -> list[dict[str, Any]]:
     with table.open() as file:
         rows = islice(csv.DictReader(file), count)
-        return [
-            {name: float(cell) if NUMBER.fullmatch(cell) else cell for name, cell in row.items()}
-            for row in rows
-        ]
+        return [{name: float(cell) if NUMBER.fullmatch(cell) else cell for name, cell in row.items()} for row in rows]
