@@ -187,7 +187,7 @@ def test_plain_lines_give_the_numbers_that_python_reads():
     cells = [f"{value:.{digits}g}" for digits in range(1, 18) for value in np.exp(random.uniform(-25, 40, 300))]
     cells += ["0", "007", "5.", ".5", "-0.25", " 3 ", "+4", "1E3", "inf", "1e99", "9" * 15, "9" * 25]
     text = "".join(f"{cell};é {at} ;{cell}\r\n" for at, cell in enumerate(cells))
-    values, texts = split_lines(text, ";", 3, [2, 0], [1])
+    values, texts = split_lines(text, ";", ".", 3, [2, 0], [1])
     with np.errstate(over="ignore"):
         assert values.T.tolist() == [np.array(list(map(float, cells)), np.float32).tolist()] * 2
     assert texts == [[f"é {at}" for at in range(len(cells))]]
@@ -196,16 +196,39 @@ def test_plain_lines_give_the_numbers_that_python_reads():
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_runs_of_zeros_keep_their_places(end):
     rows = np.random.default_rng(0).choice([0, 0, 0, 0, 0, 7, 10], (500, 11))
-    values, [texts] = split_lines(end.join(",".join(map(str, row)) for row in rows), ",", 11, range(11), [5])
+    values, [texts] = split_lines(end.join(",".join(map(str, row)) for row in rows), ",", ".", 11, range(11), [5])
     assert (values.tolist(), texts) == (rows.tolist(), list(map(str, rows[:, 5])))
 
 
 @pytest.mark.parametrize(
-    "line", ["", "0,0,0,0,0", "1", "1,2,", "1" + ",2" * 99, '1,"2"', ",2", ".,2", "1.2.3,4", "1\0,2"]
+    "line",
+    [
+        "",
+        "0,0,0,0,0",
+        "1",
+        "1,2,",
+        "1" + ",2" * 99,
+        '1,"2',
+        '1,2"',
+        '1, "2"',
+        '1,"a""b"',
+        '"1,2"',
+        ",2",
+        ".,2",
+        "1.2.3,4",
+        "1\0,2",
+    ],
 )
 def test_a_line_that_is_not_plain_is_left_to_the_csv_reader(line):
     with pytest.raises(ValueError, match=r"not plain|could not convert"):
-        split_lines(f"1,2\n{line}\n", ",", 2, [0], [1])
+        split_lines(f"1,2\n{line}\n", ",", ".", 2, [0], [1])
+
+
+def test_plain_lines_may_have_quotes_around_a_cell_and_decimal_commas():
+    values, texts = split_lines('"a b";1,5;-2,5e1\n"";"7";0\n', ";", ",", 3, [1, 2], [0])
+    assert (values.tolist(), texts) == ([[1.5, -25], [7, 0]], [["a b", ""]])
+    with pytest.raises(ValueError, match="not plain"):
+        split_lines("1.500\n", ";", ",", 1, [0], [])
 
 
 def test_a_copied_cell_with_a_comma_stays_one_cell(table, score):

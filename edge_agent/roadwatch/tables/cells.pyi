@@ -1,8 +1,9 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 def csv_lines(columns: Sequence[list[str] | NDArray[Any]]) -> bytes: ...
+def feature_dicts(zeros: dict[str, Any], names: list[str], values: NDArray[np.float32]) -> Iterator[dict[str, Any]]: ...
 def ipv4_texts(addresses: NDArray[np.uint32]) -> list[str]: ...

@@ -1,4 +1,4 @@
-"""Columns as the lines of a CSV file. Python's own formatting would take most of the time of `flows` and `score`."""
+"""Columns as CSV lines or dictionaries. Python's own ways would take most of the time of `flows` and `score`."""
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
@@ -55,6 +55,18 @@ def ipv4_texts(const uint32_t[::1] addresses):
             (out - 1)[0] = c'.'
         texts.append(text[: out - text - 1].decode("ascii"))
     return texts
+
+
+def feature_dicts(dict zeros, list names, const float[:, :] values):
+    """For each row, a copy of `zeros` with its values under `names`. Most are 0, and so cost next to nothing."""
+    cdef Py_ssize_t row, column
+    cdef dict record
+    for row in range(values.shape[0]):
+        record = zeros.copy()
+        for column in range(values.shape[1]):
+            if values[row, column]:
+                record[names[column]] = values[row, column]
+        yield record
 
 
 cdef Column _writer(cells):

@@ -15,7 +15,7 @@ from roadwatch.meter.batch import Rows, join_rows
 from roadwatch.meter.decode import Decoder
 from roadwatch.meter.dialects import create_meter, features_for
 from roadwatch.meter.settings import NATIVE, FlowRules, MeterLimits
-from roadwatch.tables.cells import ipv4_texts
+from roadwatch.tables.cells import feature_dicts, ipv4_texts
 
 LEADING_COLUMNS = (
     *("src_ip", "src_port", "dest_ip", "dest_port", "proto", "start"),
@@ -53,11 +53,17 @@ class FlowMeter:
             log.warning("%d flows were ended early to make room, so some may be in several rows", flows["evicted"])
 
 
-def finished_flows(batches: Iterable[Frames], rules: FlowRules) -> Iterator[tuple[Any, ...]]:
+def flow_records(batches: Iterable[Frames], rules: FlowRules) -> Iterator[dict[str, Any]]:
+    zeros, names = dict.fromkeys(columns_for(rules), 0.0), [feature.name for feature in features_for(rules)]
     for rows in flow_batches(batches, rules):
         columns = (cells if isinstance(cells, list) else cells.tolist() for cells in leading_cells(rows.subjects))
-        for leading, values in zip(zip(*columns, strict=True), rows.values, strict=True):
-            yield *leading, *values.tolist()
+        for record, *leading in zip(feature_dicts(zeros, names, rows.values), *columns, strict=True):
+            record.update(zip(LEADING_COLUMNS, leading, strict=True))
+            yield record
+
+
+def finished_flows(batches: Iterable[Frames], rules: FlowRules) -> Iterator[Iterable[Any]]:
+    return map(dict.values, flow_records(batches, rules))
 
 
 def flow_batches(batches: Iterable[Frames], rules: FlowRules) -> Iterator[Rows]:

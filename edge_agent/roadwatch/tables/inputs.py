@@ -96,11 +96,11 @@ class CellReader:
         textual = [cells for cells in columns if not isinstance(cells, np.ndarray) or cells.dtype.kind in "OU"]
         by_row = (cell for row in zip(*textual, strict=True) for cell in row if isinstance(cell, str))
         self.mark = self.mark or decimal_mark(by_row)
-        numbers = np.empty((len(rows), len(columns)), np.float32)
+        numbers = np.empty((len(columns), len(rows)), np.float32)
         with np.errstate(over="ignore"):
             for position, (at, cells) in enumerate(zip(self.numeric_at, columns, strict=True)):
-                numbers[:, position] = self._numbers(rows, at, cells)
-        return self.completed(numbers, rows, column)
+                numbers[position] = self._numbers(rows, at, cells)
+        return self.completed(np.ascontiguousarray(numbers.T), rows, column)
 
     def completed(self, numbers: Values, rows: Sequence[int], column: Callable[[int], Cells]) -> Values:
         """The inputs, from the numeric columns as they were parsed."""
@@ -120,7 +120,9 @@ class CellReader:
         features |= {feature: found[name] == category for feature, (name, category) in inputs.categories.items()}
         return np.stack([features[name] for name in inputs.features], axis=1, dtype=np.float32)
 
-    def _numbers(self, rows: Sequence[int], at: int, cells: Cells) -> NDArray[np.float64]:
+    def _numbers(self, rows: Sequence[int], at: int, cells: Cells) -> NDArray[Any]:
+        if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "fiu":
+            return cells
         if self.has_decimal_points or not any(isinstance(cell, str) for cell in cells):
             with suppress(ValueError, TypeError, OverflowError):
                 if (numbers := np.array(cells, np.float64)).ndim == 1:

@@ -29,14 +29,14 @@ def column_names(path: Path) -> list[str]:
         return table.collect_schema().names()
 
 
-def frames(path: Path) -> "Iterator[pl.DataFrame]":
+def frames(path: Path, rows: int = BATCH_ROWS) -> "Iterator[pl.DataFrame]":
     """Each column holds what a CSV cell could: a duration is in seconds, and lists and bytes are empty."""
     import polars.selectors as cs
 
     with _reading(path) as table:
         seconds = cs.duration().dt.total_microseconds() / 1e6
         table = table.with_columns(seconds, **dict.fromkeys(cs.expand_selector(table, cs.nested() | cs.binary())))
-        yield from table.collect_batches(chunk_size=BATCH_ROWS)
+        yield from table.collect_batches(chunk_size=rows)
 
 
 def first_row(path: Path) -> "pl.DataFrame":

@@ -28,6 +28,7 @@ STANDARD_INPUT = Path("-")
 GZIP_MAGIC = b"\x1f\x8b"
 BATCH_CHARACTERS = MAX_ROW_CHARACTERS // 2
 CELL_CHARACTERS = 4  # roughly, with its separator
+PARQUET_ROWS = 8192
 TOTALS = {"total", "totals", "grand total", "sum"}  # a spreadsheet's last row, which is no flow
 FENCE = "```"  # ends a table that was pasted from Markdown
 
@@ -64,11 +65,12 @@ class CsvTable:
     def _plain_batch(self, text: str, text_at: Sequence[int]) -> Batch | None:
         """Several times as quick as `_rows`, where the lines are as a program writes them."""
         cells = self.cells
-        if not (cells.has_decimal_points and cells.numeric_at):
+        separator, mark = self._header.separator, "." if cells.has_decimal_points else cells.mark
+        if not (mark and mark != separator and cells.numeric_at):
             return None
         places = list({0, *text_at, *cells.text_at.values(), *itertools.chain(*cells.copies)})
         try:
-            values, texts = split_lines(text, self._header.separator, len(self.names), cells.numeric_at, places)
+            values, texts = split_lines(text, separator, mark, len(self.names), cells.numeric_at, places)
         except ValueError:
             return None
         column = dict(zip(places, texts, strict=True)).__getitem__
@@ -105,7 +107,7 @@ class ParquetTable:
 
     def batches(self, text_at: Sequence[int] = ()) -> Iterator[Batch]:
         done = 0
-        for frame in parquet.frames(self._path):
+        for frame in parquet.frames(self._path, PARQUET_ROWS):
             numbers = range(done + 1, (done := done + len(frame)) + 1)
             texts = [frame.to_series(at).cast(str).fill_null("").str.strip_chars().to_list() for at in text_at]
             yield Batch(numbers, texts, self.cells.values(numbers, partial(frame_column, frame)))

@@ -1,8 +1,10 @@
 """A model's inputs from rows that are already in memory: dictionaries, or a pandas or polars data frame."""
 
+import struct
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any, cast
 
 import numpy as np
@@ -40,9 +42,22 @@ def _of_dictionaries(rows: Iterable[Any], inputs: Inputs) -> Iterator[Values]:
             raise InputError(f"row {done} is no dictionary of columns and their values")
         reader = _reader(inputs, names, f"row {done}")
         while batch := [tuple(row.values()) for row in islice(alike, BATCH_ROWS)]:
-            columns = list(zip(*batch, strict=True))
-            yield reader.values(range(done, done + len(batch)), columns.__getitem__)
+            yield _of_tuples(reader, range(done, done + len(batch)), batch)
             done += len(batch)
+
+
+def _of_tuples(reader: CellReader, numbers: range, rows: list[tuple[Any, ...]]) -> Values:
+    """Where every input is a number already, packing each row is several times as quick as reading each column."""
+    if len(reader.numeric_at) > 1 and not reader.copies:
+        pack, pick = struct.Struct(f"{len(reader.numeric_at)}f").pack, itemgetter(*reader.numeric_at)
+        try:
+            packed = bytearray().join([pack(*pick(row)) for row in rows])
+        except (struct.error, OverflowError):
+            pass
+        else:
+            values = np.frombuffer(packed, np.float32).reshape(len(rows), -1)
+            return reader.completed(values, numbers, lambda at: [row[at] for row in rows])
+    return reader.values(numbers, list(zip(*rows, strict=True)).__getitem__)
 
 
 def _names(row: object) -> tuple[object, ...] | None:
