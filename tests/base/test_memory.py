@@ -1,8 +1,14 @@
+import subprocess
+import sys
+import weakref
+
 import numpy as np
 import pytest
 
 from roadwatch.base.memory import enforced_cap, tidy_after_loading
-from roadwatch.models.bundle import load_bundle
+from roadwatch.models.bundle import load_bundle, parse_bundle
+from support.captures import write_pcap
+from support.fleet import bundle_variant
 
 
 @pytest.mark.parametrize(
@@ -28,4 +34,20 @@ def test_models_load_and_score_as_before_once_their_code_is_unmapped():
     before = bundle.classifier(rows)
     tidy_after_loading()
     assert np.array_equal(bundle.classifier(rows), before)
-    assert np.array_equal(load_bundle().classifier(rows), before)
+    assert np.array_equal(parse_bundle(bundle_variant(1, as_retrained=True), "").classifier(rows), before)
+
+
+def test_bundles_share_the_session_of_a_model_that_they_have_in_common():
+    one, same, other = (parse_bundle(bundle_variant(mark, as_retrained=True), "") for mark in (2, 2, 3))
+    assert one.classifier._session is same.classifier._session is not other.classifier._session
+    session = weakref.ref(one.classifier._session)
+    del one, same
+    assert session() is None
+
+
+def test_detecting_and_learning_import_nothing_large_on_the_way(tmp_path, scan):
+    program = "import sys; from roadwatch.cli import main; main(); print(*sys.modules)"
+    arguments = "replay", write_pcap(tmp_path / "scan.pcap", scan), "--site", tmp_path, "--evidence", tmp_path
+    printed = subprocess.check_output([sys.executable, "-c", program, *arguments], text=True)
+    assert "Port Scan" in printed
+    assert not {"numpy.ma", "psutil", "decimal", "ssl", "cryptography"} & set(printed.split())
