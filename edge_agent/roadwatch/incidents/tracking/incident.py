@@ -44,6 +44,7 @@ class TopCounter(Generic[T]):
     """Weights by value. Only the heaviest few values are kept; the rest count toward the total."""
 
     KEPT = 16
+    __slots__ = "total", "weights"  # each candidate has eight
 
     def __init__(self) -> None:
         self.weights: dict[T, float] = {}
@@ -53,9 +54,10 @@ class TopCounter(Generic[T]):
         self.total += weight
         if value is None:
             return
-        if value not in self.weights and len(self.weights) == self.KEPT:
-            del self.weights[min(self.weights, key=self.weights.__getitem__)]
-        self.weights[value] = self.weights.get(value, 0) + weight
+        weights = self.weights
+        if value not in weights and len(weights) == self.KEPT:
+            del weights[min(weights, key=weights.__getitem__)]
+        weights[value] = weights.get(value, 0) + weight
 
     def merge(self, other: "TopCounter[T]") -> None:
         self.total += other.total - sum(other.weights.values())

@@ -286,5 +286,7 @@ class IncidentTracker:
 
 
 def _keeps_pace(incident: Incident, other: Incident) -> bool:
+    if other.rows < max(2, incident.rows - 1):
+        return False
     is_one_host = len(other.summary.sources.shares) == 1 and other.summary.key.party == other.summary.sources.first
-    return is_one_host and other.rows >= max(2, incident.rows - 1) and grouping.are_one_attack(incident, other)
+    return is_one_host and grouping.are_one_attack(incident, other)
