@@ -13,9 +13,9 @@ from roadwatch.site.inventory.connections.routes import (
     Connection,
     End,
     Route,
-    is_member,
     is_open_set,
     is_outside,
+    members_of,
     service_text,
     sets_of,
 )
@@ -139,7 +139,7 @@ class Connections:
     def _arrive(self, route: Route) -> Connection:
         age = self._context.clock.age
         for other, connection in self.entries.all.items():
-            if other[:3] == (route.server, route.client, route.proto) and connection.other_port == route.port != 0:
+            if connection.other_port == route.port != 0 and other[:3] == (route.server, route.client, route.proto):
                 return self.entries.put(route, self.entries.pop(other))  # it was first seen from its middle
         return self.entries.put(route, Connection(State.NEW if self.is_judged(route) else State.ARRIVING, age, age))
 
@@ -158,9 +158,9 @@ class Connections:
             clock.after(BUSY * MINUTE if may_have_moved else WAIT, partial(self._decide, route, notice))
 
     def _is_familiar(self, route: Route) -> bool:
-        known = [one for one, connection in self.entries.all.items() if connection.state is State.KNOWN]
-        is_other_server = is_outside(route.server) and any(is_member(one, route._replace(server=None)) for one in known)
-        return route[2:] in MINOR or is_other_server or sum(one[:2] == route[:2] for one in known) >= MANAGED
+        known = [one for one in self.entries.all if one.client == route.client and self._is_known(one)]
+        is_other_server = is_outside(route.server) and bool(members_of(route._replace(server=None), known))
+        return route[2:] in MINOR or is_other_server or sum(one.server == route.server for one in known) >= MANAGED
 
     def _decide(self, route: Route, notice: ConversationNotice) -> None:
         context, connection = self._context, self.entries.unknown.get(route)
@@ -196,10 +196,10 @@ class Connections:
     def _open_sets_of(self, route: Route) -> None:
         """An open set takes the place of its members."""
         for candidate, later_hours in sets_of(route):
-            known = ((one, entry) for one, entry in self.entries.all.items() if entry.state is State.KNOWN)
-            members = {one: entry for one, entry in known if is_member(one, candidate)}
+            held = members_of(candidate, self.entries.all)
+            members = {one: self.entries.all[one] for one in held if self._is_known(one)}
             if members and candidate not in members and is_open_set(candidate, later_hours, members):
-                for one in [one for one, entry in self.entries.all.items() if is_member(one, candidate)]:
+                for one in held:
                     self._context.findings.close(NEW_CONNECTION, one)
                     self.entries.remove(one)
                 self.entries.put(candidate, min(members.values(), key=lambda one: one.first)).see(
