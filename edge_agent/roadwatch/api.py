@@ -13,7 +13,7 @@ from roadwatch.capture.files import read_frames
 from roadwatch.errors import InputError
 from roadwatch.events import Event, SightingsEvent, stats_event
 from roadwatch.meter.settings import NATIVE, FlowRules, MeterLimits
-from roadwatch.tables.flows import columns_for, finished_flows
+from roadwatch.tables.flows import flow_records
 
 if TYPE_CHECKING:
     from roadwatch.models.bundle import Bundle
@@ -74,9 +74,7 @@ def replay(
 
 def flows(*files: File, dialect: str = NATIVE, progress: bool = False) -> Iterator[dict[str, Any]]:
     """One record for each flow in capture files, as it ends. The keys are the columns of `roadwatch flows`."""
-    rules = FlowRules(dialect=dialect)
-    columns, rows = columns_for(rules), finished_flows(read_frames(files, progress=progress), rules)
-    return (dict(zip(columns, row, strict=True)) for row in rows)
+    return flow_records(read_frames(files, progress=progress), FlowRules(dialect=dialect))
 
 
 def score(rows: Any, model: "File | Bundle | None" = None, *, reasons: bool = True) -> list[dict[str, Any]]:
