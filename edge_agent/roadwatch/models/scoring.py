@@ -63,13 +63,14 @@ def find_evidence(
     return found
 
 
-def verdicts(bundle: Bundle, values: Values, prefilter: Values | None = None) -> tuple[Values, Values]:
-    """For each row, the chance of any attack, and of each. `prefilter` holds its scores, if they are at hand."""
+def verdicts(
+    bundle: Bundle, values: Values, prefilter: Values | None = None, classified: Values | None = None
+) -> tuple[Values, Values]:
+    """For each row, the chance of any attack, and of each. The last two are the models' scores, if at hand."""
+    classified = bundle.classifier(values) if classified is None else classified
     if bundle.manifest.verdict == CLASSIFIER:
-        return classifier_verdicts(bundle.classifier(values))
-    return prefilter_verdicts(
-        bundle.prefilter(values)[:, 0] if prefilter is None else prefilter, bundle.classifier(values)
-    )
+        return classifier_verdicts(classified)
+    return prefilter_verdicts(bundle.prefilter(values)[:, 0] if prefilter is None else prefilter, classified)
 
 
 def classifier_verdicts(probabilities: Values) -> tuple[Values, Values]:

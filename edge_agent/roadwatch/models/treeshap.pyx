@@ -74,6 +74,10 @@ cdef class TreeShap:
                 integrate(steps, count, self.values[path], &self.points[group, 0], &self.weights[group, 0], &totals[0])
         return result
 
+    def splits(self):
+        """The column and value of each split, which is the upper bound of some path. Others are infinite."""
+        return np.asarray(self.columns).ravel(), np.asarray(self.high).ravel()
+
     @cython.boundscheck(False)  # the table and the row's width have been checked
     @cython.initializedcheck(False)
     cdef inline int _follow(self, Py_ssize_t path, const float[:] row, Step* steps) noexcept:
