@@ -8,6 +8,7 @@ import argparse
 import socket
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from roadwatch.base.budgets import BUDGETS, MIB
@@ -20,6 +21,7 @@ STORM_PAIRS = MAX_OPEN + 12
 RESET_PEAK = "5"  # proc_pid_clear_refs(5)
 SENDERS = 200  # flows
 BURST = 100
+MOST_ROUNDS = 6000  # of a burst each, while a command runs
 PAYLOAD = bytes(200)  # longer than the snap length, so each packet takes its full room in the ring
 
 
@@ -71,11 +73,22 @@ def everything_on(lab, peer):
     return f"[metrics]\nenabled = true\n[sample]\nenabled = true\n{syslog}{mqtt}"
 
 
-def update(agent, key, number):
+def new_bundle(agent, key, number):
     path = agent.layout.root / "signed"
     path.write_bytes(signed_bundle(key, number, number, as_retrained=True))
-    done = agent.command("update", path)
-    assert done.returncode == 0, done.stderr
+    return path
+
+
+def run_amid_traffic(agent, peer, *words):
+    """On an idle link, the code that detects would not be in memory beside the code that loads."""
+    with ThreadPoolExecutor() as pool:
+        command = pool.submit(agent.command, *words)
+        for _ in range(MOST_ROUNDS):
+            if command.done():
+                break
+            peer.send(UNIT_IP, BURST)
+            time.sleep(0.01)
+    assert command.result().returncode == 0, command.result().stderr
 
 
 def storm(agent, peer):
@@ -94,7 +107,7 @@ def measure(has_everything, seconds, settings):
         unit.listen()
         agent = LiveAgent(unit, settings + "\n" + (everything_on(lab, peer) if has_everything else ""))
         key = enrolled_key(agent.layout)
-        update(agent, key, 1)
+        assert agent.command("update", new_bundle(agent, key, 1)).returncode == 0
         agent.start()
         assert not any(agent.ask("test").values())
         idle, _ = cpu_percent(agent, lambda: time.sleep(seconds))
@@ -113,13 +126,13 @@ def measure(has_everything, seconds, settings):
         yield "CPU at that rate", f"{busy:.1f}% of a core", "", True
         yield memory_row(agent, "at that rate")
 
-        update(agent, key, 2)  # the open incident keeps the bundle before in memory
+        run_amid_traffic(agent, peer, "update", new_bundle(agent, key, 2))  # the open incident holds the old one
         yield memory_row(agent, "in an update")
-        assert agent.command("rollback").returncode == 0
+        run_amid_traffic(agent, peer, "rollback")
         yield memory_row(agent, "in a rollback")
         storm(agent, peer)
         yield memory_row(agent, "in a storm")
-        update(agent, key, 3)
+        run_amid_traffic(agent, peer, "update", new_bundle(agent, key, 3))
         yield memory_row(agent, "in both")
         agent.stop()
 
