@@ -1,25 +1,19 @@
 import argparse
 import logging
 import sys
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from roadwatch.meter.settings import NATIVE
-from roadwatch.models.bundle import Bundle, load_bundle
+from roadwatch.models.bundle import load_bundle
 from roadwatch.models.scoring import answer_names
 from roadwatch.models.table_scores import inputs_of, score_rows
 from roadwatch.tables.cells import csv_lines
 from roadwatch.tables.columns import identifying_places
-from roadwatch.tables.reader import Batch, open_table
+from roadwatch.tables.reader import open_table
 from roadwatch.tables.writer import csv_cell
-
-THREADS = 2  # for the models, which take about twice as long as reading and writing
 
 log = logging.getLogger("roadwatch")
 
@@ -38,11 +32,13 @@ def run(args: argparse.Namespace) -> int:
     with open_table(args.table, inputs_of(manifest)) as table:
         identifiers = identifying_places(table.names)
         print("line", *identifiers, "class", "score", "anomaly_score", sep=",")
-        for batch, (found, *scores) in _scored(bundle, table.batches(list(identifiers.values()))):
+        for batch in table.batches(list(identifiers.values())):
+            values = bundle.as_metered(batch.values)
+            found, scores = score_rows(bundle, values)
             counts.update(answers := found.tolist())
-            classes = list(map(shown.__getitem__, answers))
-            lines = np.fromiter(batch.lines, np.uint64)
-            sys.stdout.write(csv_lines([lines, *map(_as_cells, batch.texts), classes, *scores]).decode())
+            lines, classes = np.fromiter(batch.lines, np.uint64), list(map(shown.__getitem__, answers))
+            texts, anomalies = map(_as_cells, batch.texts), bundle.anomaly(values)[:, 0]
+            sys.stdout.write(csv_lines([lines, *texts, classes, scores, anomalies]).decode())
     for name, count in table.cells.zeroed.items():
         log.warning("%s: %s infinite or missing values were taken as 0, as in training", name, f"{count:,}")
     if manifest.rules.dialect != NATIVE and not manifest.table:
@@ -50,22 +46,6 @@ def run(args: argparse.Namespace) -> int:
     tally = (f"{count:,} {names[answer]}" for answer, count in counts.most_common())
     log.info("%s", ", ".join([f"{counts.total():,} rows", *tally]))
     return 0
-
-
-def _scored(bundle: Bundle, batches: Iterable[Batch]) -> Iterator[tuple[Batch, list[NDArray[Any]]]]:
-    """In order, each with its answers, scores and anomaly scores. The models run while the next batches are read."""
-
-    def score(batch: Batch) -> tuple[Batch, list[NDArray[Any]]]:
-        values = bundle.as_metered(batch.values)
-        return batch, [*score_rows(bundle, values), bundle.anomaly(values)[:, 0]]
-
-    with ThreadPoolExecutor(THREADS) as pool:
-        waiting = deque[Future[tuple[Batch, list[NDArray[Any]]]]]()
-        for batch in batches:
-            waiting.append(pool.submit(score, batch))
-            if len(waiting) > THREADS:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
 
 
 def _as_cells(texts: list[str]) -> list[str]:

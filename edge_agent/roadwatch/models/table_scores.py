@@ -1,5 +1,6 @@
 """A bundle's answers for the rows of a table. `score`, `evaluate` and the Python API all come here."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,11 @@ from roadwatch.meter.settings import NATIVE
 from roadwatch.models.bundle import Bundle
 from roadwatch.models.manifest import Manifest
 from roadwatch.models.scoring import answers, verdicts
+from roadwatch.models.table_alike import Splits
+from roadwatch.models.treeshap import TreeShap
 from roadwatch.tables.inputs import Inputs
+
+MANY = 64  # rows, from which it pays to look for those that are alike
 
 
 class RowScores(NamedTuple):
@@ -26,5 +31,17 @@ def inputs_of(manifest: Manifest) -> Inputs:
 def score_rows(bundle: Bundle, values: Values) -> RowScores:
     """`values` are laid out as `Bundle.as_metered` gives them."""
     prefilter = bundle.prefilter(values)[:, 0]
-    scores, attacks = verdicts(bundle, values, prefilter)
+    scores, attacks = verdicts(bundle, values, prefilter, _classified(bundle, values))
     return RowScores(answers(bundle.manifest.thresholds, prefilter, scores, attacks), scores)
+
+
+def _classified(bundle: Bundle, values: Values) -> Values:
+    if not bundle.explainer or len(values) < MANY:
+        return bundle.classifier(values)
+    firsts, places = _splits_of(bundle.explainer, values.shape[1]).alike(np.ascontiguousarray(values, np.float32))
+    return bundle.classifier(values[firsts])[places]
+
+
+@lru_cache(2)  # `evaluate --against` has two bundles
+def _splits_of(trees: TreeShap, width: int) -> Splits:
+    return Splits(*trees.splits(), width)
