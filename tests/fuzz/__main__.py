@@ -72,7 +72,7 @@ def measure_coverage(name, corpus):
     """Also lists the lines that never ran, beside the corpus."""
     sources = sorted({path for pattern in target(name).SOURCES for path in lines.PACKAGE.glob(pattern)})
     ran = lines.cython_lines(list(BUILD.glob("temp*/**/*.gcno")))
-    if scripts := [source for source in sources if source.suffix == ".py"]:
+    if scripts := [source for source in sources if source.suffix == ".py" and source not in ran]:
         data_file = str(corpus.with_name("coverage"))
         subprocess.run([sys.executable, "-m", "fuzz.lines", name, corpus, data_file], check=True)
         ran |= lines.python_lines(data_file, scripts)
