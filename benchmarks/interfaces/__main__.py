@@ -12,7 +12,7 @@ from benchmarks.interfaces.inputs import Input, write_inputs
 from benchmarks.peers.programs import run_once
 from roadwatch.errors import CheckError, InputError
 
-ROW = "{:<72}{:>8}{:>10}{:>22}"
+ROW = "{:<72}{:>8}{:>10}{:>20}"
 HUB_API = "hub API"
 
 
@@ -26,7 +26,7 @@ def main() -> int:
         for name in [*inputs, "data"]:
             Path(scratch, name).symlink_to(inputs[name].path if name in inputs else args.data.resolve())
         for case in cases:
-            if "data/" in case.line and not args.data.is_dir():
+            if "data/" in case.first + case.line and not args.data.is_dir():
                 print(f"{case.name}: left out, as {args.data} is absent")
             else:
                 _time(case, Path(scratch), inputs[case.reads] if case.reads else None)

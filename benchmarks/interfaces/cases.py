@@ -26,10 +26,9 @@ def unless_there(name: str, line: str) -> str:
 
 
 CAPTURES = "small.pcap", "large.pcap", "large.pcap.gz", "large.pcapng", "month.pcap", "attacks.pcap"
-TABLES = "small.csv", "large.csv", "flood.csv", "large.csv.gz", "quoted.csv", "semicolons.csv"
+TABLES = "small.csv", "large.csv", "flood.csv", "large.csv.gz", "quoted.csv", "semicolons.csv", "large.parquet"
 SIMULATE = "simulate --out simulated --per-scene 1"
 TRAIN = "train data/tables/cic2017-improved/*.gz --out run --models xgboost"
-EXPORT = "export run --out cic.bundle"
 IMPORT = "hub import eve.json --data hub"
 BACKUP = "hub backup backup --data hub"
 SITE = "replay large.pcap --site site"
@@ -52,13 +51,12 @@ CASES = [
     command("flows data/ordinary/*/* --out flows.csv"),
     command("flows --labels data/attacks/labels.csv --out flows.csv"),
     *(command("score {}", name) for name in TABLES),
-    command("score flows.parquet", first=unless_there("flows.parquet", "flows large.pcap --out flows.parquet")),
     python("replay({})", "large.pcap"),
     python("flows({})", "large.pcap"),
     python("score(flows({}))", "small.pcap"),
     python("score(flows({}), reasons=False)", "large.pcap"),
     python("score(DictReader(open({})), reasons=False)", "quoted.csv", "from csv import DictReader"),
-    python("score(read_csv({}, infer_schema_length=None), reasons=False)", "large.csv", "from polars import read_csv"),
+    python("score(read_parquet({}), reasons=False)", "large.parquet", "from polars import read_parquet"),
     command("inspect"),
     command("keygen --out roadwatch"),
     command("baseline {} --out site.bundle --no-cache", "large.pcap"),
@@ -73,7 +71,7 @@ CASES = [
     command("evaluate data/attacks/labels.csv --no-cache"),
     command("evaluate data/ordinary/labels.csv --no-cache"),
     command(TRAIN),
-    Case(EXPORT, f"roadwatch {EXPORT} # data/", first=unless_there("run", TRAIN)),
+    command("export run --out cic.bundle", first=unless_there("run", TRAIN)),
     command(IMPORT, "eve.json"),
     command(BACKUP, first=unless_there("hub", IMPORT)),
     command(

@@ -15,6 +15,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import polars as pl
+
 from benchmarks.peers.captures import find_or_generate, find_or_join
 from roadwatch.base.atomic import replacing
 from roadwatch.bench import workloads
@@ -48,6 +50,7 @@ def write_inputs(folder: Path, data: Path) -> dict[str, Input]:
         "large.pcapng": partial(_as_pcapng, large),
         **{f"{name}.csv": partial(_flows, kept / f"{name}.pcap") for name in ("small", "large", "flood")},
         "large.csv.gz": partial(_gzipped, kept / "large.csv"),
+        "large.parquet": lambda path: pl.scan_csv(kept / "large.csv", infer_schema_length=None).sink_parquet(path),
         "quoted.csv": partial(_saved_again, kept / "large.csv", ",", "."),
         "semicolons.csv": partial(_saved_again, kept / "large.csv", ";", ","),
         "eve.json": _events,
@@ -63,9 +66,10 @@ def write_inputs(folder: Path, data: Path) -> dict[str, Input]:
 def _counted(path: Path) -> Input:
     if ".pcap" in path.name:
         return Input(path, sum(len(frames.records) for frames in read_frames([path])), "packets")
-    with path.with_name(path.name.removesuffix(".gz")).open("rb") as file:
+    is_events = path.suffix == ".json"
+    with (path if is_events else path.with_name(path.name.split(".")[0] + ".csv")).open("rb") as file:
         lines = sum(1 for _ in file)
-    return Input(path, lines - 1, "rows") if ".csv" in path.name else Input(path, lines, "events")
+    return Input(path, lines, "events") if is_events else Input(path, lines - 1, "rows")
 
 
 def _gzipped(source: Path, path: Path) -> None:

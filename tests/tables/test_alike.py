@@ -36,6 +36,7 @@ def test_each_row_gets_what_the_models_give_it_alone(tmp_path):
 
     thresholds, prefilter = bundle.manifest.thresholds, bundle.prefilter(values)[:, 0]
     scores, attacks = verdicts(bundle, values)
-    found = score_rows(bundle, values)
+    is_passed, found = prefilter >= thresholds.prefilter, score_rows(bundle, values)
+    assert 1000 < is_passed.sum() < len(values)
     assert found.answers.tolist() == answers(thresholds, prefilter, scores, attacks).tolist()
-    np.testing.assert_allclose(found.scores, scores, atol=1e-6)
+    np.testing.assert_allclose(found.scores, np.where(is_passed, scores, prefilter), atol=1e-6)

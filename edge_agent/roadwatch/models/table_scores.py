@@ -29,10 +29,17 @@ def inputs_of(manifest: Manifest) -> Inputs:
 
 
 def score_rows(bundle: Bundle, values: Values) -> RowScores:
-    """`values` are laid out as `Bundle.as_metered` gives them."""
-    prefilter = bundle.prefilter(values)[:, 0]
-    scores, attacks = verdicts(bundle, values, prefilter, _classified(bundle, values))
-    return RowScores(answers(bundle.manifest.thresholds, prefilter, scores, attacks), scores)
+    """`values` are laid out as `Bundle.as_metered` gives them.
+
+    As on a unit, the classifier sees only the rows that the prefilter passes. The others keep the prefilter's score.
+    """
+    thresholds, prefilter = bundle.manifest.thresholds, bundle.prefilter(values)[:, 0]
+    found = RowScores(np.zeros(len(values), np.intp), prefilter.copy())
+    if len(suspects := np.flatnonzero(prefilter >= thresholds.prefilter)):
+        values, prefilter = values[suspects], prefilter[suspects]
+        scores, attacks = verdicts(bundle, values, prefilter, _classified(bundle, values))
+        found.answers[suspects], found.scores[suspects] = answers(thresholds, prefilter, scores, attacks), scores
+    return found
 
 
 def _classified(bundle: Bundle, values: Values) -> Values:

@@ -62,10 +62,6 @@ def flow_records(batches: Iterable[Frames], rules: FlowRules) -> Iterator[dict[s
             yield record
 
 
-def finished_flows(batches: Iterable[Frames], rules: FlowRules) -> Iterator[Iterable[Any]]:
-    return map(dict.values, flow_records(batches, rules))
-
-
 def flow_batches(batches: Iterable[Frames], rules: FlowRules) -> Iterator[Rows]:
     """All the flows that end at once wait here in memory, which a `FlowMeter` avoids."""
     finished: list[Rows] = []
