@@ -3,6 +3,7 @@ import logging
 import sys
 from pathlib import Path
 
+import roadwatch.detector  # noqa: F401  `replay` would import it only after the tidying
 from roadwatch.api import replay
 from roadwatch.base.memory import tidy_after_loading
 from roadwatch.blindness.rule import is_unusable, totals_of
