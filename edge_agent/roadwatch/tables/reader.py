@@ -21,14 +21,13 @@ from roadwatch.tables import parquet
 from roadwatch.tables.header import TITLE_LINES, Header, possible_headers
 from roadwatch.tables.inputs import CellReader, Inputs
 from roadwatch.tables.plain_lines import split_lines
-from roadwatch.tables.records import BATCH_ROWS, frame_column
+from roadwatch.tables.records import BATCH_ROWS, FRAME_ROWS, frame_column
 from roadwatch.tables.rows import MAX_ROW_CHARACTERS, RowReader, lines_of
 
 STANDARD_INPUT = Path("-")
 GZIP_MAGIC = b"\x1f\x8b"
 BATCH_CHARACTERS = MAX_ROW_CHARACTERS // 2
 CELL_CHARACTERS = 4  # roughly, with its separator
-PARQUET_ROWS = 8192
 TOTALS = {"total", "totals", "grand total", "sum"}  # a spreadsheet's last row, which is no flow
 FENCE = "```"  # ends a table that was pasted from Markdown
 
@@ -107,7 +106,7 @@ class ParquetTable:
 
     def batches(self, text_at: Sequence[int] = ()) -> Iterator[Batch]:
         done = 0
-        for frame in parquet.frames(self._path, PARQUET_ROWS):
+        for frame in parquet.frames(self._path, FRAME_ROWS):
             numbers = range(done + 1, (done := done + len(frame)) + 1)
             texts = [frame.to_series(at).cast(str).fill_null("").str.strip_chars().to_list() for at in text_at]
             yield Batch(numbers, texts, self.cells.values(numbers, partial(frame_column, frame)))

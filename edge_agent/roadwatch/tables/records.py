@@ -14,6 +14,7 @@ from roadwatch.meter.batch import Values
 from roadwatch.tables.inputs import CellReader, Cells, Inputs
 
 BATCH_ROWS = 1024
+FRAME_ROWS = 8192  # more, since a data frame is read by column
 
 
 def input_batches(rows: Any, inputs: Inputs) -> Iterator[Values]:
@@ -31,8 +32,9 @@ def frame_column(frame: Any, at: int) -> Cells:
 
 def _of_frame(frame: Any, inputs: Inputs) -> Iterator[Values]:
     reader = _reader(inputs, frame.columns, "the data frame")
-    if len(frame):
-        yield reader.values(range(len(frame)), partial(frame_column, frame))
+    for start in range(0, len(frame), FRAME_ROWS):
+        part = (frame.iloc if hasattr(frame, "iloc") else frame)[start : start + FRAME_ROWS]
+        yield reader.values(range(start, start + len(part)), partial(frame_column, part))
 
 
 def _of_dictionaries(rows: Iterable[Any], inputs: Inputs) -> Iterator[Values]:
