@@ -6,7 +6,9 @@ import io
 import json
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import polars as pl
@@ -17,7 +19,9 @@ from roadwatch.bench import workloads
 from roadwatch.cli import main
 from roadwatch.errors import InputError
 from roadwatch.models.bundle import load_bundle
+from roadwatch.tables.inputs import Inputs
 from roadwatch.tables.plain_lines import split_lines
+from roadwatch.tables.reader import CsvTable
 from roadwatch_export.bundle.pack import revised
 from roadwatch_export.stored.run import FrozenRun
 from support.flow_tables import FEATURES, flow_rows, write_table
@@ -241,3 +245,22 @@ def test_a_capture_is_named_as_such(table, score, caplog, packed):
     table.write_bytes(packed(workloads.write(table, workloads.flood(packets=3)).read_bytes()))
     score(table, code=2)
     assert "is a capture, not a table" in caplog.text
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_plain_lines_read_as_the_csv_reader_reads_them(separator, monkeypatch):
+    def read(text):
+        try:
+            table = CsvTable(io.StringIO(text, newline=""), Inputs(["b", "c"]))
+            return [(*one.lines, one.texts, one.values.tolist()) for one in table.batches([0])]
+        except (InputError, csv.Error) as error:
+            return str(error)
+
+    random = Random(0)
+    cells = ["0"] * 30 + ["12", "1.5", "2,5", "-3", '"4"', '"', '""', '"5,6"', " 7", "", ".", "1e2", "x", "é", "Total"]
+    ends = ["\n"] * 9 + ["\r\n", "\r", "\n\n", separator + "\n"]
+    rows = [separator.join(random.choices(cells, k=6)) + random.choice(ends) for _ in range(500)]
+    texts = [separator.join("abcdef") + "\n" + one + other for one, other in pairwise(rows)]
+    quick = list(map(read, texts))
+    monkeypatch.setattr(CsvTable, "_plain_batch", lambda *_: None)
+    assert quick == list(map(read, texts))
