@@ -149,8 +149,8 @@ def _check(path: str) -> int | None:
         raise _refusal(path, str(error.strerror)) from error
     if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
         return None
-    with _open(path) as file:
-        capture = _Capture(path, Stream(file, _ignore))
+    with _open(path) as file, contextlib.closing(Stream(file, _ignore)) as stream:
+        capture = _Capture(path, stream)
         for _ in capture.batches(CHECK_BYTES):
             if not capture.parser.used_links.isdisjoint(READABLE_LINKS):
                 break

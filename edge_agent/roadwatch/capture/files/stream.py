@@ -62,6 +62,10 @@ class Stream:
         self._bytes += count
         return count
 
+    def close(self) -> None:
+        """Unzipping that was left unfinished refers back to this, so its buffers would wait for the collector."""
+        self._unzipped = None
+
     def whole_size(self) -> int:
         """The bytes that there were to hand over, once damage has stopped the reader. Of a pipe, only those so far."""
         status = os.fstat(self._file.fileno())
