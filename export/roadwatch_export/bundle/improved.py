@@ -1,17 +1,13 @@
 """The bundle of an improved detector. Its trees are packed whole, since `train` checked them so."""
 
-from collections.abc import Callable
-
-from roadwatch.meter.batch import Values
 from roadwatch.models.manifest import CLASSIFIER, PREFILTER
 from roadwatch_export.bundle.pack import pack
-from roadwatch_export.bundle.plan import Plan
+from roadwatch_export.bundle.plan import Plan, prefilter_conversion
 from roadwatch_export.convert.ensembles import pruning_steps
-from roadwatch_export.convert.graphs import Link, anomaly_graph
+from roadwatch_export.convert.graphs import anomaly_graph
 from roadwatch_export.convert.variant import Conversion
 from roadwatch_export.stored.improved import ImprovedDetector
 from roadwatch_export.stored.run import DETECTOR, KeptRows
-from roadwatch_export.trees.ensemble import Trees
 
 
 def improved_plan(detector: ImprovedDetector, rows: KeptRows) -> Plan:
@@ -32,11 +28,9 @@ def unverified_bundle(detector: ImprovedDetector) -> bytes:
 
 
 def _conversions(detector: ImprovedDetector) -> dict[str, Conversion]:
-    def whole(trees: Trees, link: Link, original: Callable[[Values], Values]) -> Conversion:
-        _, exact, *_ = pruning_steps(trees, link, len(detector.manifest.features))
-        return Conversion(DETECTOR, original, exact, [exact])
-
+    width = len(detector.manifest.features)
+    _, exact, *_ = pruning_steps(detector.classifier, "benign or softmax", width)
     return {
-        PREFILTER: whole(detector.prefilter, "sigmoid", detector.suspicion),
-        CLASSIFIER: whole(detector.classifier, "benign or softmax", detector.probabilities),
+        PREFILTER: prefilter_conversion(detector.prefilter, width),
+        CLASSIFIER: Conversion(DETECTOR, detector.probabilities, exact, [exact]),
     }

@@ -14,14 +14,16 @@ from roadwatch_export.bundle.ordinary import fit_anomaly, usual_values
 from roadwatch_export.bundle.thresholds import Scores, carried_over, for_false_rates
 from roadwatch_export.convert.ensembles import pruning_steps
 from roadwatch_export.convert.families import as_prefilter, conversion_of
-from roadwatch_export.convert.graphs import anomaly_graph
-from roadwatch_export.convert.variant import Conversion
+from roadwatch_export.convert.graphs import anomaly_graph, prefilter_graph
+from roadwatch_export.convert.variant import Conversion, ModelVariant
 from roadwatch_export.stored.detector import FittedDetector
 from roadwatch_export.stored.model import BINARY, MULTICLASS
+from roadwatch_export.stored.prefilter import Prefilter
 from roadwatch_export.stored.run import CALIBRATION, DETECTOR, VALIDATION, FrozenRun, KeptRows
 from roadwatch_export.trees.ensemble import from_xgboost, joined_as_classifier
 
 UNSUPERVISED = "isolation"
+PERCEPTRON_BATCH_ROWS = 256  # its copies of the rows then stay in the processor's cache
 
 # From the prefilter's scores and the verdict's: first the original's, then those to set thresholds on.
 ThresholdRule = Callable[[tuple[Scores, Scores], tuple[Scores, Scores]], Thresholds]
@@ -41,8 +43,7 @@ def detector_plan(fitted: FittedDetector, rows: KeptRows) -> Plan:
     """It is pruned lightly or not at all, whatever the budgets, since cross-validation tested it so."""
     width, attacks = len(fitted.features), len(fitted.classes) - 1
     trees = joined_as_classifier(from_xgboost(fitted.attack_model), from_xgboost(fitted.classifier), attacks)
-    light, exact, *_ = pruning_steps(from_xgboost(fitted.prefilter), "sigmoid", width)
-    prefilter = Conversion(DETECTOR, fitted.suspicion, exact, [light, exact])
+    prefilter = prefilter_conversion(fitted.prefilter, width)
     light, exact, *_ = pruning_steps(trees, "benign or softmax", width)
     return Plan(
         {PREFILTER: prefilter, CLASSIFIER: Conversion(DETECTOR, fitted.probabilities, exact, [light, exact])},
@@ -52,6 +53,16 @@ def detector_plan(fitted: FittedDetector, rows: KeptRows) -> Plan:
         "of the detector's training rows, so these figures show what reduction changed, and not accuracy",
         partial(_as_many_pass, fitted.thresholds),
     )
+
+
+def prefilter_conversion(prefilter: Prefilter, width: int) -> Conversion:
+    """It is too small to be worth reducing."""
+    perceptron, trees = prefilter
+    parts = [f"a perceptron of {sum(layer.size for layer in perceptron.weights):,} weights"] if perceptron else []
+    parts += [f"trees of {trees.splits:,} splits"] if trees else []
+    batch_rows = PERCEPTRON_BATCH_ROWS if perceptron else None
+    variant = ModelVariant(" and ".join(parts), prefilter_graph(prefilter, width), True, trees, batch_rows)
+    return Conversion(DETECTOR, prefilter.scores, lambda: variant, [lambda: variant])
 
 
 def study_plan(run: FrozenRun, prefilter_name: str, classifier_name: str) -> Plan:

@@ -1,5 +1,6 @@
 """Builds ONNX graphs. Tree ensembles use the compact TreeEnsemble operator of ai.onnx.ml version 5."""
 
+from functools import partial, reduce
 from typing import Any, Literal
 
 import numpy as np
@@ -8,9 +9,10 @@ from onnx import ModelProto, NodeProto, TensorProto, checker, helper, load_from_
 
 from roadwatch.models.session import INPUT
 from roadwatch_export.stored.model import Scaling
+from roadwatch_export.stored.prefilter import Perceptron, Prefilter
 from roadwatch_export.trees.ensemble import LEAF, Trees
 
-Link = Literal["sigmoid", "softmax", "exp2", "rest and exp2", "benign or softmax", "votes", "none"]
+Link = Literal["softmax", "exp2", "rest and exp2", "benign or softmax", "votes", "none"]
 Operand = str | NDArray[Any]  # a value's name, or a constant
 
 SCALED = "scaled"
@@ -100,6 +102,15 @@ def tree_graph(trees: Trees, link: Link, width: int) -> bytes:
     return graph.finish(_link(graph, link, margins, outputs), width, outputs)
 
 
+def prefilter_graph(prefilter: Prefilter, width: int) -> bytes:
+    graph, margins = Builder(), []
+    if trees := prefilter.trees:
+        margins.append(graph.add("Add", _ensemble(graph, trees), trees.base))
+    if prefilter.perceptron:
+        margins.append(_dense_layers(graph, prefilter.perceptron))
+    return graph.finish(graph.add("Sigmoid", reduce(partial(graph.add, "Add"), margins)), width, 1)
+
+
 def anomaly_graph(isolation_forest: Trees, width: int) -> bytes:
     return tree_graph(isolation_forest, "exp2", width)
 
@@ -108,8 +119,8 @@ def _link(graph: Builder, link: Link, margins: str, outputs: int) -> str:
     match link:
         case "none":
             return margins
-        case "sigmoid" | "softmax":
-            return graph.add(link.capitalize(), margins)
+        case "softmax":
+            return graph.add("Softmax", margins)
         case "exp2":
             return graph.add("Pow", TWO, margins)
         case "rest and exp2":
@@ -118,6 +129,14 @@ def _link(graph: Builder, link: Link, margins: str, outputs: int) -> str:
     benign = graph.add("Sigmoid", for_benign)
     attacks = graph.add("Mul", graph.add("Sub", ONE, benign), graph.add("Softmax", for_attacks))
     return graph.add("Concat", benign, attacks, axis=1)
+
+
+def _dense_layers(graph: Builder, perceptron: Perceptron) -> str:
+    midpoints, weights, biases = perceptron
+    signal = graph.add("Div", midpoints, graph.add("Add", graph.add("Abs", INPUT), midpoints))
+    for layer in zip(weights[:-1], biases[:-1], strict=True):
+        signal = graph.add("Relu", graph.add("Gemm", signal, *layer))
+    return graph.add("Gemm", signal, weights[-1], biases[-1])
 
 
 def _mean_vote(graph: Builder, trees: Trees) -> str:

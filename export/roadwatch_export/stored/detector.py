@@ -13,15 +13,16 @@ from roadwatch.meter.batch import Values
 from roadwatch.meter.features import DEFINITION_VERSION
 from roadwatch.meter.settings import FlowRules
 from roadwatch.models.manifest import ConfidenceMap, Thresholds
-from roadwatch_export.trees.ensemble import Trees
+from roadwatch_export.stored.prefilter import Prefilter
+from roadwatch_export.trees.ensemble import Trees, from_xgboost
 
-RUN_FORMAT = 1
-BOOSTER_FILES = {"prefilter": "gate.json", "attack_model": "judge.json", "classifier": "namer.json"}
+RUN_FORMAT = 2  # in format 1 the prefilter is a booster
+BOOSTER_FILES = {"attack_model": "judge.json", "classifier": "namer.json"}
 
 
 @dataclass(frozen=True)
 class FittedDetector:
-    prefilter: xgboost.Booster
+    prefilter: Prefilter
     attack_model: xgboost.Booster  # whether a suspicious row is an attack
     classifier: xgboost.Booster  # which attack, if it is one
     anomaly: Trees
@@ -33,9 +34,6 @@ class FittedDetector:
     provenance: dict[str, Any]
     confidence: ConfidenceMap | None = None  # from its cross-validation
 
-    def suspicion(self, rows: Values) -> Values:
-        return np.asarray(self.prefilter.inplace_predict(rows)[:, None])
-
     def probabilities(self, rows: Values) -> Values:
         """Of each class, Benign first."""
         attack = self.attack_model.inplace_predict(rows)[:, None]
@@ -46,6 +44,7 @@ class FittedDetector:
         folder.mkdir(parents=True)
         for model, file in BOOSTER_FILES.items():
             getattr(self, model).save_model(folder / file)
+        self.prefilter.save(folder / "gate.npz")
         self.anomaly.save(folder / "anomaly.npz")
         facts = {name: getattr(self, name) for name in ("features", "classes", "usual", "provenance", "confidence")}
         versions = {"format": RUN_FORMAT, "feature_version": DEFINITION_VERSION}
@@ -56,9 +55,14 @@ class FittedDetector:
     def load(cls, folder: Path) -> "FittedDetector":
         try:
             facts = json.loads((folder / "model.json").read_bytes())
-            if (facts.pop("format"), facts.pop("feature_version")) != (RUN_FORMAT, DEFINITION_VERSION):
+            run_format = facts.pop("format")
+            if run_format not in (1, RUN_FORMAT) or facts.pop("feature_version") != DEFINITION_VERSION:
                 raise InputError(f"{folder}: was trained by another version of roadwatch; train it again")
             facts |= {model: _read_booster(folder / file) for model, file in BOOSTER_FILES.items()}
+            if run_format == 1:
+                facts["prefilter"] = Prefilter(trees=from_xgboost(_read_booster(folder / "gate.json")))
+            else:
+                facts["prefilter"] = Prefilter.load(folder / "gate.npz")
             return cls(
                 anomaly=Trees.load(folder / "anomaly.npz"),
                 rules=FlowRules(**facts.pop("rules")),

@@ -7,15 +7,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
 from roadwatch.errors import InputError
 from roadwatch.meter.batch import Values
 from roadwatch.meter.features import DEFINITION_VERSION
 from roadwatch.meter.settings import NATIVE
 from roadwatch.models.bundle import PATHS, parse_bundle
-from roadwatch.models.manifest import CLASSIFIER, ROLES, Manifest
+from roadwatch.models.manifest import ANOMALY_MODEL, CLASSIFIER, PREFILTER, Manifest
 from roadwatch.models.session import columns_of
-from roadwatch_export.trees.ensemble import LEAF, Trees
+from roadwatch_export.stored.prefilter import Prefilter
+from roadwatch_export.trees.ensemble import Trees
 from roadwatch_export.trees.recovery import from_graph, with_covers
 
 FORMAT = 1
@@ -24,7 +26,7 @@ MODELS = "prefilter", "classifier", "anomaly"
 
 @dataclass(frozen=True)
 class ImprovedDetector:
-    prefilter: Trees
+    prefilter: Prefilter
     classifier: Trees  # the log-odds of Benign, then a margin for each class of attack
     anomaly: Trees
     manifest: Manifest  # but for its hashes and self-test
@@ -36,35 +38,27 @@ class ImprovedDetector:
             raise InputError(f"{name}: is not a detector that was trained on captures, so it cannot be improved")
         with zipfile.ZipFile(io.BytesIO(content)) as file:
             try:
-                prefilter, classifier, anomaly = (from_graph(file.read(f"{role}.onnx")) for role in ROLES)
+                prefilter = Prefilter.from_graph(file.read(f"{PREFILTER}.onnx"))
+                classifier, anomaly = (from_graph(file.read(f"{role}.onnx")) for role in (CLASSIFIER, ANOMALY_MODEL))
                 classifier = with_covers(classifier, np.load(io.BytesIO(file.read(PATHS)), allow_pickle=False))
             except ValueError as error:
                 raise InputError(f"{name}: cannot be improved, since {error}") from error
         return cls(prefilter, classifier, anomaly, replace(manifest, hashes={}, self_test={}))
 
     def used_features(self) -> set[str]:
-        columns = np.concatenate([getattr(self, model).nodes["feature"] for model in MODELS])
-        return {self.manifest.features[column] for column in np.unique(columns[columns != LEAF])}
+        return {self.manifest.features[column] for model in MODELS for column in getattr(self, model).used_columns()}
 
     def with_features(self, features: list[str], usual: dict[str, list[float]]) -> "ImprovedDetector":
         """The same models for rows of other columns, which must include all that they use."""
         used = self.used_features()
         places = columns_of([name if name in used else features[0] for name in self.manifest.features], features)
-
-        def moved(trees: Trees) -> Trees:
-            nodes = trees.nodes.copy()
-            nodes["feature"] = np.where(nodes["feature"] == LEAF, LEAF, places[nodes["feature"]])
-            return trees._replace(nodes=nodes)
-
         manifest = replace(self.manifest, features=features, usual={name: usual[name] for name in features})
-        return ImprovedDetector(moved(self.prefilter), moved(self.classifier), moved(self.anomaly), manifest)
-
-    def suspicion(self, rows: Values) -> Values:
-        return _sigmoid(self.prefilter.margins(rows))
+        prefilter = self.prefilter.moved(places, len(features))
+        return ImprovedDetector(prefilter, self.classifier.moved(places), self.anomaly.moved(places), manifest)
 
     def probabilities(self, rows: Values) -> Values:
         margins = self.classifier.margins(rows)
-        benign, odds = _sigmoid(margins[:, :1]), np.exp(margins[:, 1:] - margins[:, 1:].max(axis=1, keepdims=True))
+        benign, odds = expit(margins[:, :1]), np.exp(margins[:, 1:] - margins[:, 1:].max(axis=1, keepdims=True))
         return np.hstack([benign, (1 - benign) * odds / odds.sum(axis=1, keepdims=True)])
 
     def save(self, folder: Path) -> None:
@@ -79,9 +73,6 @@ class ImprovedDetector:
         facts = json.loads((folder / "model.json").read_bytes())
         if (facts["format"], facts["manifest"]["feature_version"]) != (FORMAT, DEFINITION_VERSION):
             raise InputError(f"{folder}: was trained by another version of roadwatch; train it again")
-        prefilter, classifier, anomaly = (Trees.load(folder / f"{model}.npz") for model in MODELS)
+        prefilter = Prefilter.load(folder / "prefilter.npz")
+        classifier, anomaly = (Trees.load(folder / f"{model}.npz") for model in ("classifier", "anomaly"))
         return cls(prefilter, classifier, anomaly, Manifest.from_fields(facts["manifest"]))
-
-
-def _sigmoid(margins: Values) -> Values:
-    return np.asarray(np.exp(-np.logaddexp(0, -margins)))

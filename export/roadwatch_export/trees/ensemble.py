@@ -72,8 +72,20 @@ class Trees(NamedTuple):
         roots, outputs = more.roots + len(self.nodes), np.full(len(more.roots), output)
         return Trees(np.append(self.nodes, nodes), np.append(self.roots, roots), np.append(self.outputs, outputs), base)
 
+    def moved(self, places: NDArray[np.intp]) -> "Trees":
+        """For rows that have its features at these places."""
+        nodes = self.nodes.copy()
+        nodes["feature"] = np.where(nodes["feature"] == LEAF, LEAF, places[nodes["feature"]])
+        return self._replace(nodes=nodes)
+
+    def used_columns(self) -> NDArray[np.intp]:
+        return np.setdiff1d(self.nodes["feature"], [LEAF])
+
+    def arrays(self) -> dict[str, Any]:
+        return {name: array for name, array in self._asdict().items() if array is not None}
+
     def save(self, path: Path) -> None:
-        np.savez_compressed(path, **{name: array for name, array in self._asdict().items() if array is not None})
+        np.savez_compressed(path, **self.arrays())
 
     @classmethod
     def load(cls, path: Path) -> "Trees":

@@ -19,7 +19,8 @@ from roadwatch.models.session import Model
 from roadwatch_export.bundle.plan import detector_plan
 from roadwatch_export.convert.graphs import tree_graph
 from roadwatch_export.stored.detector import FittedDetector
-from roadwatch_export.trees.ensemble import from_isolation_forest
+from roadwatch_export.stored.prefilter import Prefilter
+from roadwatch_export.trees.ensemble import from_isolation_forest, from_xgboost
 from roadwatch_export.verify.reduction import Reduction
 from roadwatch_train.data.captures.examples import make_examples
 from roadwatch_train.data.captures.folds import folds_of
@@ -123,6 +124,7 @@ def test_a_process_pool_trains_the_same_detector(labels, run, fitted):
     assert results | {"blind_spots": {}} == json.loads((run / "results.json").read_text())["detector"]
     rows = rows_to_check(examples, fitted).values
     np.testing.assert_array_equal(other.probabilities(rows), fitted.probabilities(rows))
+    np.testing.assert_array_equal(other.prefilter.scores(rows), fitted.prefilter.scores(rows))
 
 
 def test_a_fold_that_leaves_nothing_to_learn_from_is_named(labels, examples, caplog):
@@ -138,6 +140,14 @@ def test_a_class_that_no_code_names_is_trained_and_exported(labels):
     examples = make_examples(captures, FlowRules(), 0, OnDemand())
     bundle = as_exported(fit(examples, DetectorSettings(), {}), examples)
     assert summarise([evaluate_capture(bundle, capture) for capture in captures])["classes"]["Door Knock"]["named"] == 3
+
+
+def test_the_prefilter_passes_the_evidence_and_stops_most_other_rows(fitted, examples):
+    rows = rows_to_check(examples, fitted).values
+    passes = fitted.prefilter.scores(rows)[:, 0] >= fitted.thresholds.prefilter
+    is_evidence = fitted.attack_model.inplace_predict(rows) >= fitted.thresholds.alert
+    assert passes[is_evidence].mean() > 0.99
+    assert passes[~is_evidence].mean() < 0.2
 
 
 def test_every_rising_feature_is_one_of_the_meters():
@@ -170,8 +180,8 @@ def test_a_single_class_of_attack_can_be_trained_and_exported(examples):
 
 def test_an_export_that_differs_from_its_original_is_refused(fitted, examples):
     rows = rows_to_check(examples, fitted)
-    wrong = detector_plan(replace(fitted, prefilter=fitted.attack_model), rows)
-    wrong.models[PREFILTER] = wrong.models[PREFILTER]._replace(original=fitted.suspicion)
+    wrong = detector_plan(replace(fitted, prefilter=Prefilter(trees=from_xgboost(fitted.attack_model))), rows)
+    wrong.models[PREFILTER] = wrong.models[PREFILTER]._replace(original=fitted.prefilter.scores)
     with pytest.raises(CheckError, match=r"prefilter is not faithful.* the original's scores on only"):
         Reduction(wrong, keep_float=True)
 

@@ -19,6 +19,7 @@ from roadwatch.models.session import columns_of
 from roadwatch_export.bundle.ordinary import fit_anomaly, usual_values
 from roadwatch_export.stored.detector import FittedDetector
 from roadwatch_train.data.captures.examples import Example
+from roadwatch_train.detector.prefilter import fit_prefilter
 from roadwatch_train.detector.row_kinds import ROW_KINDS, joined
 from roadwatch_train.workers.boosting import boost
 
@@ -27,8 +28,7 @@ BINARY = TREES | {"objective": "binary:logistic", "base_score": 0.2}
 FIRST_PASS_TREES = BINARY | {"rounds": 10, "max_leaves": 24, "eta": 0.6}  # finds the benign rows that are easy
 # Each tree sees few features, so that no verdict rests on one quirk of the training networks.
 ATTACK_MODEL_TREES = BINARY | {"eta": 0.16, "colsample_bytree": 0.5, "colsample_bylevel": 0.6}
-# These two see every kind of row. They need many bins, since the features of ARP and V2X are 0 in most.
-PREFILTER_TREES = BINARY | {"rounds": 20, "max_leaves": 24, "eta": 0.6, "max_bin": 192}
+# It sees every kind of row, and so needs many bins: the features of ARP and V2X are 0 in most.
 CLASSIFIER_TREES = TREES | {"objective": "multi:softprob", "max_bin": 192, "colsample_bytree": 0.5}
 CLASSIFIER_TREES |= {"rounds": 28, "max_leaves": 12, "eta": 0.35}
 # More of these, over any span, never makes a row less suspicious. Every other feature may count either way.
@@ -121,13 +121,15 @@ def fit(examples: Sequence[Example], settings: DetectorSettings, provenance: dic
     # XGBoost wants two classes at least. With one, the second has no rows and is dropped on export.
     classifier = rows.boost(CLASSIFIER_TREES | {"num_class": max(2, len(classes) - 1)}, rows.labels - 1, attacks)
 
-    # The prefilter only has to foresee the attack model, which is easier to learn than the labels.
+    def is_evidence(inputs: Values) -> NDArray[np.bool_]:
+        return np.asarray(attack_model.inplace_predict(inputs) >= ALERT)
+
     inputs = rows.values.take(columns, axis=1)
-    evidence = attack_model.inplace_predict(inputs) >= ALERT
+    evidence = is_evidence(inputs)
     if not evidence.any():
         raise InputError("the attacks have too few rows, or are too like the ordinary traffic, to learn from")
-    prefilter = rows.boost(PREFILTER_TREES, evidence, slice(None))
-    least_passed = _quantile(prefilter.inplace_predict(inputs[evidence]), 1 - PREFILTER_RECALL, rows.weights[evidence])
+    prefilter = fit_prefilter(rows.values, rows.weights, ~attacks, columns, is_evidence, random)
+    least_passed = _quantile(prefilter.scores(inputs[evidence])[:, 0], 1 - PREFILTER_RECALL, rows.weights[evidence])
     ordinary = ordinary_rows(examples).take(columns, axis=1)
     return FittedDetector(
         prefilter=prefilter,

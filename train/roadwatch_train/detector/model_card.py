@@ -15,7 +15,7 @@ Results = dict[str, Any]
 def model_card(results: Results, label_files: Sequence[Path]) -> str:
     sections = [
         "# Model card",
-        "`roadwatch train` wrote this page from its own results. A prefilter of boosted trees sees every row, and a "
+        "`roadwatch train` wrote this page from its own results. A small perceptron prefilters every row, and a "
         "classifier of boosted trees judges and names the suspicious ones. An Isolation Forest, fitted to benign rows "
         "only, gives each alert an anomaly score. Inputs are header statistics and sliding windows, never a payload, "
         "an address or a time of day.",

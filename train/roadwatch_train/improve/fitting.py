@@ -17,6 +17,7 @@ from roadwatch.models.manifest import BENIGN
 from roadwatch.models.session import Model
 from roadwatch_export.convert.graphs import tree_graph
 from roadwatch_export.stored.improved import ImprovedDetector
+from roadwatch_export.stored.prefilter import Prefilter
 from roadwatch_export.trees.ensemble import Trees
 from roadwatch_export.trees.pruning import pruned
 from roadwatch_train.improve.corrections import Numbers, Wishes, fit_correction
@@ -123,13 +124,14 @@ def _finding(classifier: Trees, rows: Rows, is_taught: Mask, effort: Effort, see
     return _plus(classifier, 0, fit_correction(rows.values, wishes, ROUNDS, seed, is_rising=True), sign=-1)
 
 
-def _passing(prefilter: Trees, rows: Rows, is_taught: Mask, threshold: float, seed: int) -> Trees:
+def _passing(prefilter: Prefilter, rows: Rows, is_taught: Mask, threshold: float, seed: int) -> Prefilter:
     """The user's attacks get past the prefilter, as does all that did. Other ordinary rows would cost a unit time."""
-    margins = _margins(prefilter, rows)[:, 0] - logit(threshold)
+    margins = prefilter.margins(rows.values)[:, 0] - logit(threshold)
     least = np.where(is_taught, LEAD - margins, np.where(margins > 0, np.minimum(0, LEAD - margins), -np.inf))
     most = np.where((rows.labels == BENIGN) & (margins <= 0), np.maximum(0, -1 - margins), np.inf)
     wishes = Wishes(least, most, rows.weights(least > 0, ATTACK_WEIGHT))
-    return _plus(prefilter, 0, fit_correction(rows.values, wishes, FEW_ROUNDS, seed, is_rising=True))
+    correction = fit_correction(rows.values, wishes, FEW_ROUNDS, seed, is_rising=True)
+    return prefilter.plus(correction) if correction else prefilter
 
 
 def _naming(detector: ImprovedDetector, rows: Rows, name: str, seed: int) -> ImprovedDetector:
