@@ -22,8 +22,8 @@ from roadwatch.errors import InputError
 
 STDIN = "-"
 # Each batch has a fixed cost in the models, whose code the meter has pushed out of the cache. Larger ones gain no more.
-BATCH_BYTES = 512 << 10
-BATCH_FRAMES = 8192
+BATCH_BYTES = 384 << 10
+BATCH_FRAMES = 6144
 CHECK_BYTES = 4096
 
 log = logging.getLogger("roadwatch")
