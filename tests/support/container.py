@@ -14,7 +14,7 @@ class Container:
     def __init__(self, host, image, program):
         self.program = program
         self.root = host.lab.folder / "container"
-        subprocess.run(["cp", "-a", image, self.root], check=True)
+        subprocess.run(["cp", "-a", image.resolve(), self.root], check=True)
         cgroups = _own_cgroups(host.lab)
         options = "--register=no --keep-unit --link-journal=no --resolv-conf=off --console=read-only --quiet --boot"
         network = f"--network-namespace-path=/run/netns/{host.name}"
