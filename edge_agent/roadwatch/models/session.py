@@ -54,6 +54,8 @@ def _session(onnx: bytes) -> onnxruntime.InferenceSession:
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     options.log_severity_level = FATAL_ONLY
     options.add_session_config_entry("session.load_model_format", "ONNX")  # the one that graph_check reads
+    if b"TreeEnsemble" in onnx:  # there is nothing in trees to optimize, and trying takes half a MiB
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     start = partial(onnxruntime.InferenceSession, sess_options=options, providers=["CPUExecutionProvider"])
     if not onnxruntime.__version__.startswith(debian_runtime.VERSION):
         return start(onnx)
