@@ -127,7 +127,7 @@ test-packaging: setup
 .venv/peers: .venv/test-tools
 	-$(INSTALL) ".[peers]" && touch $@
 
-.venv/agent: pyproject.toml setup.py
+.venv/agent: pyproject.toml setup.py edge_agent/roadwatch/__init__.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade "setuptools>=77" "cython>=3.1"
 	$(INSTALL) .
