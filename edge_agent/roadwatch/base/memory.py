@@ -49,6 +49,9 @@ def _unmap_code_pages() -> None:
     if sys.platform != "linux":
         return
     areas = _AREA.findall(Path("/proc/self/smaps").read_bytes())
+    # Under QEMU, smaps may be the emulator's own, with other addresses than this program sees.
+    own = {line.split()[0] for line in Path("/proc/self/maps").read_bytes().splitlines()}
+    areas = [area for area in areas if b"-".join(area[:2]) in own]
     libraries = {path for _, _, access, path, *_ in areas if b"x" in access}
     madvise = ctypes.CDLL(None).madvise
     madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
