@@ -23,7 +23,7 @@ from roadwatch_export.stored.run import CALIBRATION, DETECTOR, VALIDATION, Froze
 from roadwatch_export.trees.ensemble import from_xgboost, joined_as_classifier
 
 UNSUPERVISED = "isolation"
-PERCEPTRON_BATCH_ROWS = 256  # its copies of the rows then stay in the processor's cache
+PERCEPTRON_BATCH_ROWS = 64  # it works on three copies of them
 
 # From the prefilter's scores and the verdict's: first the original's, then those to set thresholds on.
 ThresholdRule = Callable[[tuple[Scores, Scores], tuple[Scores, Scores]], Thresholds]

@@ -21,6 +21,7 @@ OPSET, ML_OPSET = 17, 5
 IR_VERSION = 10
 BRANCH_LEQ = 0
 SUM = 1
+PART_NODES = 3600
 ONE, TWO = np.array(1, np.float32), np.array(2, np.float32)
 SECOND_COLUMN = np.array([1], np.int64)
 
@@ -98,14 +99,14 @@ def tree_graph(trees: Trees, link: Link, width: int) -> bytes:
     graph, outputs = Builder(), len(trees.base)
     if link == "votes":
         return graph.finish(_mean_vote(graph, trees), width, outputs)
-    margins = graph.add("Add", _ensemble(graph, trees), trees.base)
-    return graph.finish(_link(graph, link, margins, outputs), width, outputs)
+    parts = _in_parts(trees) if link == "benign or softmax" else [trees]
+    return graph.finish(_link(graph, link, _margins(graph, parts), outputs), width, outputs)
 
 
 def prefilter_graph(prefilter: Prefilter, width: int) -> bytes:
     graph, margins = Builder(), []
     if trees := prefilter.trees:
-        margins.append(graph.add("Add", _ensemble(graph, trees), trees.base))
+        margins.append(_margins(graph, [trees]))
     if prefilter.perceptron:
         margins.append(_dense_layers(graph, prefilter.perceptron))
     return graph.finish(graph.add("Sigmoid", reduce(partial(graph.add, "Add"), margins)), width, 1)
@@ -148,6 +149,21 @@ def _mean_vote(graph: Builder, trees: Trees) -> str:
     places = _ensemble(graph, Trees(nodes, trees.roots, np.arange(count), np.zeros(count, np.float32)))
     votes = graph.add("Gather", table, graph.add("Cast", places, to=TensorProto.INT64))
     return graph.add("ReduceMean", votes, axes=[1], keepdims=0)
+
+
+def _in_parts(trees: Trees) -> list[Trees]:
+    """onnxruntime takes several times an operator's size to set it up, which a unit cannot spare during an update."""
+    trees = _without_bare_leaves(trees)
+    parts = trees.roots // PART_NODES
+    return [
+        trees._replace(roots=trees.roots[parts == part], outputs=trees.outputs[parts == part]).compacted()
+        for part in np.unique(parts)
+    ]
+
+
+def _margins(graph: Builder, parts: list[Trees]) -> str:
+    sums = reduce(partial(graph.add, "Add"), [_ensemble(graph, part) for part in parts])
+    return graph.add("Add", sums, parts[0].base)
 
 
 def _ensemble(graph: Builder, trees: Trees) -> str:

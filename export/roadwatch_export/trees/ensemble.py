@@ -65,12 +65,17 @@ class Trees(NamedTuple):
 
     def plus(self, more: "Trees", output: int) -> "Trees":
         """With the trees of an ensemble of one output added to this output."""
-        nodes, base = more.nodes.copy(), self.base.copy()
+        base = self.base.copy()
+        base[output] += more.base[0]
+        return self._replace(base=base).followed_by(more._replace(outputs=np.full(len(more.roots), output)))
+
+    def followed_by(self, more: "Trees") -> "Trees":
+        """With the trees of another ensemble that has the same outputs, but not its base."""
+        nodes = more.nodes.copy()
         nodes["left"] += len(self.nodes)
         nodes["right"] += len(self.nodes)
-        base[output] += more.base[0]
-        roots, outputs = more.roots + len(self.nodes), np.full(len(more.roots), output)
-        return Trees(np.append(self.nodes, nodes), np.append(self.roots, roots), np.append(self.outputs, outputs), base)
+        roots, outputs = np.append(self.roots, more.roots + len(self.nodes)), np.append(self.outputs, more.outputs)
+        return Trees(np.append(self.nodes, nodes), roots, outputs, self.base)
 
     def moved(self, places: NDArray[np.intp]) -> "Trees":
         """For rows that have its features at these places."""

@@ -1,5 +1,7 @@
 """Reads an ensemble back from the graph that `export` made of it, so that more trees can be added."""
 
+from functools import reduce
+
 import numpy as np
 import onnx
 from numpy.typing import NDArray
@@ -10,10 +12,21 @@ from roadwatch_export.trees.ensemble import LEAF, NODE, Trees
 def from_graph(graph: bytes) -> Trees:
     """Every cover is 1, since a graph holds none. Raises ValueError for a graph of any other kind."""
     proto = onnx.load_from_string(graph).graph
-    if [node.op_type for node in proto.node[:2]] != ["TreeEnsemble", "Add"]:
-        raise ValueError("it is not made of boosted trees")
+    constants, parts = {one.name: one for one in proto.initializer}, []
+    for node in proto.node:
+        if node.op_type == "TreeEnsemble":
+            parts.append(node)
+        elif node.op_type != "Add" or not parts:
+            break
+        elif node.input[1] in constants:
+            base = onnx.numpy_helper.to_array(constants[node.input[1]])
+            return reduce(Trees.followed_by, (_trees_of(part, base) for part in parts))
+    raise ValueError("it is not made of boosted trees")
+
+
+def _trees_of(operator: onnx.NodeProto, base: NDArray[np.float32]) -> Trees:
     fields = {}
-    for attribute in proto.node[0].attribute:
+    for attribute in operator.attribute:
         value = onnx.helper.get_attribute_value(attribute)
         fields[attribute.name] = onnx.numpy_helper.to_array(value) if attribute.HasField("t") else value
     records: list[tuple[int, float, int, int, float, float]] = []
@@ -31,9 +44,7 @@ def from_graph(graph: bytes) -> Trees:
         return at
 
     roots = [add(tree, number, False) for tree, number in enumerate(fields["tree_roots"])]
-    base = next(one for one in proto.initializer if one.name == proto.node[1].input[1])
-    targets = np.array(list(outputs.values()))
-    return Trees(np.array(records, NODE), np.array(roots), targets, onnx.numpy_helper.to_array(base))
+    return Trees(np.array(records, NODE), np.array(roots), np.array(list(outputs.values())), base)
 
 
 def with_covers(trees: Trees, paths: NDArray[np.void]) -> Trees:

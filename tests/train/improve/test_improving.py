@@ -2,6 +2,7 @@ import json
 import re
 import shlex
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +74,13 @@ def test_a_request_that_cannot_be_met_is_refused_at_once(options, message, caplo
     assert main(["train", labelled(door_knock, 1, "Door Knock"), "--out", "run", "--no-cache", *options]) == 2
     assert message in caplog.text
     assert not Path("run").exists()
+
+
+def test_the_packaged_classifier_is_read_back_whole_from_its_several_operators():
+    content = DEFAULT_BUNDLE.read_bytes()
+    assert zipfile.ZipFile(DEFAULT_BUNDLE).read("namer.onnx").count(b"TreeEnsemble") > 1
+    splits = ImprovedDetector.from_bundle(content, "default").classifier.splits
+    assert load_bundle().manifest.provenance["export"]["models"]["namer"].endswith(f" to {splits:,}")
 
 
 def test_a_missing_file_is_told_from_a_table(caplog):
