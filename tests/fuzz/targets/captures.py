@@ -14,7 +14,7 @@ from roadwatch.capture.files.stream import GZIP_MAGIC
 from roadwatch.capture.frames import FRAME
 from roadwatch.errors import InputError
 
-SOURCES = ["capture/pcap*.pyx", "capture/parser.p[xy][dx]", "capture/f[io]*.py", "capture/st*.py"]
+SOURCES = ["capture/files/*.p[xy][dx]", "capture/files/[frs]*.py"]
 
 
 def check(data):
