@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from roadwatch.base.memory import enforced_cap, tidy_after_loading
+from roadwatch.cli import main
 from roadwatch.models.bundle import load_bundle, parse_bundle
 from support.captures import write_pcap
 from support.fleet import bundle_variant
@@ -35,6 +36,11 @@ def test_models_load_and_score_as_before_once_their_code_is_unmapped():
     tidy_after_loading()
     assert np.array_equal(bundle.classifier(rows), before)
     assert np.array_equal(parse_bundle(bundle_variant(1, as_retrained=True), "").classifier(rows), before)
+
+
+def test_a_replay_does_without_smaps(tmp_path, scan, monkeypatch):
+    monkeypatch.setattr("roadwatch.base.memory._SMAPS", tmp_path / "absent")
+    assert main(["replay", str(write_pcap(tmp_path / "scan.pcap", scan))]) == 0
 
 
 def test_bundles_share_the_session_of_a_model_that_they_have_in_common():

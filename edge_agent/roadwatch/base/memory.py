@@ -8,6 +8,7 @@ from pathlib import Path
 
 _M_MXFAST, _M_MMAP_THRESHOLD, _M_ARENA_MAX = 1, -3, -8  # of malloc.h
 _NO_LIMIT = 1 << 60  # version 1 of cgroups writes "none" as a huge number
+_SMAPS = Path("/proc/self/smaps")
 # A mapped file in proc_pid_smaps(5). psutil's reader would take 1 MiB and several times as long.
 _AREA = re.compile(
     rb"^(\w+)-(\w+) (\S{4}) \S+ \S+ \d+ +(/.*)\n(?:.*\n)*?Rss: +(\d+)(?:.*\n)*?Anonymous: +(\d+)(?:.*\n)*?Swap: +(\d+)",
@@ -46,9 +47,9 @@ def _unmap_code_pages() -> None:
 
     Pages in use come back by themselves. The others stay in the kernel's cache until it needs the room.
     """
-    if sys.platform != "linux":
+    if not _SMAPS.exists():  # as outside Linux, in a chroot, or on a kernel built without it
         return
-    areas = _AREA.findall(Path("/proc/self/smaps").read_bytes())
+    areas = _AREA.findall(_SMAPS.read_bytes())
     # Under QEMU, smaps may be the emulator's own, with other addresses than this program sees.
     own = {line.split()[0] for line in Path("/proc/self/maps").read_bytes().splitlines()}
     areas = [area for area in areas if b"-".join(area[:2]) in own]
