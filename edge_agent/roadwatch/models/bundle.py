@@ -100,7 +100,7 @@ def parse_bundle(
 ) -> Bundle:
     """Unless it is wanted `for_tables`, a bundle that cannot run on packets is refused.
 
-    `tidy` is called after each of the two steps that take much more memory than they keep.
+    `tidy` is called between the steps that take much more memory than they keep, and after the last.
     """
     try:
         bundle = _parse(content, most_bytes, tidy)
@@ -133,6 +133,7 @@ def _parse(content: bytes, most_bytes: int, tidy: Callable[[], None]) -> Bundle:
 
     def model(name: str) -> Model:
         check_graph(graph := member(name), name)
+        tidy()
         return Model(graph, manifest.features, metered, manifest.batch_rows)
 
     models = {role: model(f"{role}.onnx") for role in ROLES}
