@@ -88,6 +88,8 @@ class Connections:
             if connection.state is State.ARRIVING or (connection.has_lasted and self._may_stay(route, connection)):
                 self.entries.take_in(route)
                 context.findings.take_in(NEW_CONNECTION, route)
+                if route in self.entries.unknown:  # there is no room, so no set has gained a member
+                    continue
                 self._open_sets_of(route)
                 if (taken := taken + 1) == TAKEN_AT_ONCE:
                     break
