@@ -11,6 +11,8 @@ from scapy.layers.l2 import Ether
 from roadwatch.install.paths import Layout
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# As the commands do before they load numpy. The last digits of a fit depend on its threads.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 pytest.register_assert_rewrite("support")
 
