@@ -37,7 +37,7 @@ cdef class ReplyCounter:
         for index in range(len(subjects)):
             row = rows + index
             # A row's weight counts the openers' packets only. The answers are taken to be in its flow's proportion.
-            self.all_packets += row.weight * (row.packets[0] + row.packets[1]) // max(row.packets[0], 1)
+            self.all_packets += row.weight * (row.packets[0] + row.packets[1]) // max(row.packets[0], <uint64_t>1)
             if row.kind != KIND_IP:
                 continue
             if row.packets[1]:

@@ -72,7 +72,7 @@ cdef inline bint is_duplicate(
     cdef size_t way, group = digest % SETS
     cdef uint32_t check = digest >> 32 | 1
     cdef Sighting new = Sighting(packet.time, hop_of(packet, layers), place, packet.link_sequence, 0, 0)
-    for way in range(WAYS):
+    for way in range(<size_t>WAYS):
         if recent.digests[group][way] == check:
             if is_copy(recent, &recent.sightings[group][way], &new):
                 return True

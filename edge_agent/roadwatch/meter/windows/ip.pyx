@@ -144,7 +144,7 @@ cdef class IpWindows:
             of_pair.host_traits[group] = self._host_traits(&flow.ends, as_source(source))
             of_pair.is_near = of_pair.host_traits[group] >> (Counter.NEAR_HOSTS - Counter.HOSTS) & 1
         cdef uint32_t host_traits = of_pair.host_traits[group]
-        for counter in range(Counter.HOSTS, Counter.SERVICES):
+        for counter in range(<int>Counter.HOSTS, <int>Counter.SERVICES):
             if of_pair.is_near if counter == Counter.NEAR_HOSTS else host_traits >> (counter - Counter.HOSTS) & 1:
                 tally_distinct(&source.tally, counter, pair_at)
         if find_heard(self.heard, flow.ends.dst, flow.ends.tenant) != NULL:
@@ -166,7 +166,7 @@ cdef class IpWindows:
         cdef Address host = ends.dst, before = source.latest_host
         cdef bint near = host.high == before.high and host.low >> 16 == before.low >> 16
         cdef bint is_next = source.latest_port != 0 and near and host.low - before.low + 2 <= 4
-        cdef bint same_port = source.latest_port == ends.dst_port + 1
+        cdef bint same_port = source.latest_port == <uint32_t>ends.dst_port + 1
         source.latest_host, source.latest_port = host, ends.dst_port + 1
         cdef Endpoints beside = ends[0]
         beside.dst.low = host.low - 1
@@ -295,7 +295,7 @@ cdef class IpWindows:
         clear_levels(&self.scopes[<int>Scope.TARGET_NET], levels)
         for cell in range(layout.cells):
             target[cell] = levels[self.pair_levels[cell]]
-        for span in range(SPANS):
+        for span in range(<size_t>SPANS):
             cell = cell_number(layout, Counter.HOSTS, span)
             target[cell] = min(target[cell], <float>1)
 

@@ -22,9 +22,9 @@ cdef struct Places:  # in a range of scopes
 cdef inline void list_places(Places* places, const Contexts* contexts, size_t first_scope, size_t end_scope) noexcept nogil:
     cdef size_t counter, scope, span, count = 0
     places.first_scope, places.end_scope = first_scope, end_scope
-    for counter in range(MAX_COUNTERS):
+    for counter in range(<size_t>MAX_COUNTERS):
         for scope in range(first_scope, end_scope):
-            for span in range(SPANS):
+            for span in range(<size_t>SPANS):
                 if contexts[scope].layout.kept_spans[counter] >> span & 1:
                     places.all[count] = Place(scope, span, cell_number(&contexts[scope].layout, counter, span))
                     count += 1

@@ -57,7 +57,7 @@ cdef inline void tally_begin(Tally* tally, const Layout* layout, int64_t now) no
     """Its cells are zero."""
     cdef size_t span
     tally.layout, tally.begun, tally.rolls_at = layout, now, INT64_MAX
-    for span in range(SPANS):
+    for span in range(<size_t>SPANS):
         tally.started[span] = now
         if has_cells(layout, span):
             tally.rolls_at = min(tally.rolls_at, now + layout.widths[span])
@@ -81,7 +81,7 @@ cdef inline void start_buckets(Tally* tally, int64_t now) noexcept nogil:
     cdef uint64_t elapsed, width
     cdef size_t span, four
     cdef float follows
-    for span in range(SPANS):
+    for span in range(<size_t>SPANS):
         if not has_cells(layout, span):
             continue
         elapsed, width = now - tally.started[span], layout.widths[span]
@@ -150,7 +150,7 @@ cdef inline void tally_read(const Tally* tally, int64_t now, float* levels, floa
     cdef size_t span, four
     cdef float covered, has_previous
     cdef Four newer, older
-    for span in range(SPANS):
+    for span in range(<size_t>SPANS):
         if not has_cells(layout, span):
             continue
         covered, has_previous = covered_share(tally, span, now), tally.started[span] != tally.begun
